@@ -1,0 +1,5 @@
+"""`python -m worldspec`."""
+
+from .cli.main import main
+
+main()

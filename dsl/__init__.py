@@ -1,0 +1,1 @@
+"""The language: from text to a checked model. Nothing here prints, or imports NumPy or LLVM."""

@@ -1,0 +1,341 @@
+"""Checked expressions. Names are resolved, every term has a type, and most syntax is gone:
+`and`, `or` and `match` are conditionals, and arithmetic on arrays is a comprehension."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from . import types
+from .source import Span
+from .types import Number, Type
+
+Kind = Literal[
+    "param", "factor", "data", "attribute", "timer", "motor", "signal", "clock", "switch",
+    "argument", "memory", "formal",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """Something stored. The first `instances` dimensions of its type say whose it is."""
+
+    name: str
+    kind: Kind
+    type: Type
+    span: Span = field(repr=False)
+    owner: str = ""
+    instances: int = 0
+    holding: int | None = None
+    """For a sparse array: how many cells may be written."""
+
+    def cell_name(self, position: int) -> str:
+        """As in `player[left].score[2]`."""
+        domains = types.dimensions(self.type)
+        return self.indexed(list(map(types.show, domains, types.unravel(domains, position))))
+
+    def indexed(self, indices: Sequence[str]) -> str:
+        whose, which = (
+            f"[{', '.join(part)}]" if part else ""
+            for part in (indices[: self.instances], indices[self.instances :])
+        )
+        return f"{self.owner}{whose}{self.name[len(self.owner) :]}{which}"
+
+
+@dataclass(frozen=True, eq=False)
+class Binder:
+    """A name given by `let`, `for` or an argument list."""
+
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True)
+class Term:
+    type: Type
+    span: Span = field(compare=False, repr=False)
+
+    @cached_property
+    def free(self) -> frozenset[Binder]:
+        """The binders that it uses and does not bind."""
+        if isinstance(self, Local):
+            return frozenset([self.binder])
+        found = frozenset[Binder]().union(*(part.free for part in children(self)))
+        if isinstance(self, Let | Build):
+            return found - {self.binder}
+        return found - {over.binder for over in getattr(self, "over", ())}
+
+    @cached_property
+    def weight(self) -> int:
+        """How many terms it has, with definitions written out."""
+        own = self.definition.body.weight if isinstance(self, Call) else 1
+        return own + sum(part.weight for part in children(self))
+
+
+Terms = tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    name: str
+    formals: tuple[Binder, ...]
+    body: Term = field(repr=False)
+    span: Span = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Const(Term):
+    value: Number
+
+
+@dataclass(frozen=True)
+class Table(Term):
+    """A constant array."""
+
+    cells: tuple[Number, ...]
+
+
+@dataclass(frozen=True)
+class Local(Term):
+    binder: Binder
+
+
+@dataclass(frozen=True)
+class Read(Term):
+    variable: Variable
+    previous: bool = False
+
+
+@dataclass(frozen=True)
+class Index(Term):
+    """`index` has a whole-number or the right label type, and may lie outside the array."""
+
+    array: Term
+    index: Term
+
+
+@dataclass(frozen=True)
+class Op(Term):
+    """One of `dsl.operations.OPERATIONS`, on scalars that are all real or all not."""
+
+    name: str
+    operands: Terms
+
+
+@dataclass(frozen=True)
+class Within(Term):
+    value: Term
+    domain: Type
+
+
+@dataclass(frozen=True)
+class Rank(Term):
+    """The position of a value in its finite domain, from 0."""
+
+    value: Term
+
+
+@dataclass(frozen=True)
+class Fit(Term):
+    """A value that must lie in this term's type, or else fault."""
+
+    value: Term
+    what: str = field(compare=False)
+    code: str = "out-of-domain"
+
+
+@dataclass(frozen=True)
+class If(Term):
+    condition: Term
+    then: Term
+    otherwise: Term
+
+
+@dataclass(frozen=True)
+class Let(Term):
+    binder: Binder
+    value: Term
+    body: Term
+
+
+@dataclass(frozen=True)
+class Call(Term):
+    definition: Definition
+    arguments: Terms
+
+
+@dataclass(frozen=True)
+class Items(Term):
+    """An array made of its items' cells, end to end."""
+
+    items: Terms
+
+
+@dataclass(frozen=True)
+class Build(Term):
+    binder: Binder
+    body: Term
+
+
+@dataclass(frozen=True)
+class Pack(Term):
+    parts: Terms
+
+
+@dataclass(frozen=True)
+class Part(Term):
+    joint: Term
+    position: int
+
+
+@dataclass(frozen=True)
+class Over:
+    """A binder running through its type, or between ends that are known only at run time."""
+
+    binder: Binder
+    ends: tuple[Term, Term] | None = None
+
+
+@dataclass(frozen=True)
+class Reduce(Term):
+    """sum, product, mean, min, max, any, all, argmin or argmax."""
+
+    name: str
+    over: tuple[Over, ...]
+    where: Term | None
+    body: Term
+
+
+@dataclass(frozen=True)
+class Draw(Term):
+    """chance(p), whole(low, high), uniform(low, high), normal(mean, sd) or exponential(mean)."""
+
+    name: str
+    operands: Terms
+    key: str
+
+
+@dataclass(frozen=True)
+class Pick(Term):
+    """A value of one binder, drawn as weighted, softmax or greedy."""
+
+    name: str
+    over: tuple[Over]
+    where: Term | None
+    body: Term
+    key: str
+
+
+# Terms of measures, criteria and claims. The last four may be missing.
+
+
+@dataclass(frozen=True)
+class Look(Term):
+    """`seen(value)` or `outcome(value)`."""
+
+    value: Term
+    outcome: bool
+
+
+@dataclass(frozen=True)
+class Earlier(Term):
+    value: Term
+    steps: int
+
+
+@dataclass(frozen=True)
+class Aggregate(Term):
+    """A summary of the samples in one period."""
+
+    name: str
+    value: Term
+    when: Term | None
+
+
+@dataclass(frozen=True)
+class Series(Term):
+    """A summary of one cell of a measure over periods, or its value in the `same` period."""
+
+    name: str
+    measure: str
+    cell: Terms
+    phase: int | None = None
+    window: Literal["first", "last", "same"] | None = None
+    length: Term | None = None
+
+
+@dataclass(frozen=True)
+class Progress(Term):
+    """The `length` of a phase, or whether it `reached` its criterion."""
+
+    name: str
+    phase: int
+
+
+@dataclass(frozen=True)
+class Probed(Term):
+    trial: str
+    arguments: Terms
+    result: Series
+
+
+def children(term: Term) -> Iterator[Term]:
+    for name in term.__match_args__[2:]:
+        value = getattr(term, name)
+        if isinstance(value, Term):
+            yield value
+        elif isinstance(value, tuple) and not isinstance(term, Table):
+            for item in value:
+                yield from (item.ends or ()) if isinstance(item, Over) else (item,)
+
+
+def walk(*terms: Term | None, stop: type[Term] | tuple[type[Term], ...] = ()) -> Iterator[Term]:
+    """The terms and all below them, through each definition once, but not below `stop` terms."""
+    stack = [term for term in reversed(terms) if term]
+    visited: set[Definition] = set()
+    while stack:
+        yield (term := stack.pop())
+        if isinstance(term, Call) and term.definition not in visited:
+            visited.add(term.definition)
+            stack.append(term.definition.body)
+        if not isinstance(term, stop):
+            stack.extend(reversed(list(children(term))))
+
+
+def reads(*terms: Term | None) -> list[Read]:
+    return [term for term in walk(*terms) if isinstance(term, Read)]
+
+
+def local(binder: Binder, span: Span) -> Term:
+    return Local(binder.type, span, binder)
+
+
+def read(variable: Variable, span: Span, indices: Sequence[Term] = ()) -> Term:
+    return index(Read(variable.type, span, variable), indices)
+
+
+def index(array: Term, indices: Sequence[Term], span: Span | None = None) -> Term:
+    for each in indices:
+        assert isinstance(array.type, types.Array)
+        array = Index(array.type.element, span or array.span, array, each)
+    return array
+
+
+def build(binders: Sequence[Binder], body: Term) -> Term:
+    for binder in reversed(binders):
+        body = Build(types.Array(binder.type, body.type), body.span, binder, body)
+    return body
+
+
+def place(term: Term) -> tuple[Read, Terms] | None:
+    """The variable and indices of a term that only names stored cells."""
+    if isinstance(term, Index) and (inner := place(term.array)):
+        return inner[0], (*inner[1], term.index)
+    return (term, ()) if isinstance(term, Read) else None
+
+
+def uniform_value(term: Term) -> Const | None:
+    """The constant that a term is, or that fills it."""
+    if isinstance(term, Build):
+        return uniform_value(term.body)
+    return term if isinstance(term, Const) else None

@@ -1,0 +1,9 @@
+"""Where the files that ship with the package are."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parent
+GRAMMAR = ROOT / "grammar.lark"
+SPECS = ROOT / "specs"
+LIBRARY = SPECS / "library"
+MECHANISMS = ROOT / "mechanisms"

@@ -3,8 +3,8 @@
 import io
 import re
 import unicodedata
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any, cast
 
@@ -16,7 +16,7 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 from ..caching import cached
 from ..paths import GRAMMAR
 from . import limits, tree
-from .diagnostics import error
+from .diagnostics import SpecError, error
 from .source import Source, Span
 
 RESERVED = frozenset(
@@ -36,6 +36,9 @@ RESERVED = frozenset(
         "where",
     ]
 )
+STACK_LIMIT = 10 * limits.NESTING
+"""No level of nesting puts as many as ten symbols on the parser's stack."""
+_WATCH_EVERY = 256
 _STARTS = ["spec", "expression", "sweep"]
 _CLASSES = {
     re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).lower(): kind
@@ -62,16 +65,21 @@ def parse(source: Source) -> tree.Spec:
 
 
 def parse_part(source: Source, start: str) -> tree.Node:
-    """Parse a whole text as one `spec`, `expression` or `sweep`."""
+    """Parse a whole text as one `spec`, `expression` or `sweep`, or raise all its syntax errors."""
     parser = grammar().parse_interactive(source.text, start=start)
+    accepted = partial(accepts, parser)
     try:
-        for token, following in pairwise(tokens(parser, source)):
-            parser.feed_token(as_read(token, following, parser))
+        for count, (token, following) in enumerate(pairwise(tokens(parser, source)), 1):
+            kind = kind_as_read(token.type, token.value, following.value, accepted)
+            parser.feed_token(token if kind == token.type else token.update(type=kind))
+            if count % _WATCH_EVERY == 0 and _too_deep(parser):
+                raise too_deep(Span(source, token.start_pos or 0, token.end_pos or 0))
         parsed = parser.feed_token(_end(source))
-    except UnexpectedInput as problem:
-        at = problem.pos_in_stream or 0
-        raise error("syntax", "this cannot stand here", Span(source, at, at + 1)) from None
-    return cast(tree.Node, _build(parsed, source, 0))
+    except UnexpectedInput:
+        from .syntax_errors import syntax_errors
+
+        raise SpecError(*syntax_errors(source, start)) from None
+    return _build(parsed, source)
 
 
 def _end(source: Source) -> Token:
@@ -80,17 +88,15 @@ def _end(source: Source) -> Token:
 
 
 def tokens(parser: InteractiveParser, source: Source) -> Iterator[Token]:
-    yield from parser.lexer_thread.lex(parser.parser_state)
+    yield from parser.lexer_thread.lex(parser.parser_state)  # type: ignore[no-untyped-call]
     yield _end(source)
 
 
-def as_read(token: Token, following: Token, parser: InteractiveParser) -> Token:
-    """The token, or a name in its place where a keyword makes no sense."""
-    if token.type == "NAME" or not token.isidentifier() or token.value in RESERVED:
-        return token
-    if accepts(parser, "NAME") and (following == "." or not accepts(parser, token.type)):
-        return token.update(type="NAME")
-    return token
+def kind_as_read(kind: str, text: str, following: str, accepted: Callable[[str], bool]) -> str:
+    """A token's kind, or `NAME` for a keyword where it makes no sense."""
+    if kind == "NAME" or not text.isidentifier() or text in RESERVED:
+        return kind
+    return "NAME" if accepted("NAME") and (following == "." or not accepted(kind)) else kind
 
 
 def accepts(parser: InteractiveParser, kind: str) -> bool:
@@ -106,21 +112,45 @@ def accepts(parser: InteractiveParser, kind: str) -> bool:
     return False
 
 
-def _build(parsed: Tree[Token] | None, source: Source, depth: int) -> Any:
-    if parsed is None:
-        return None
+def too_deep(span: Span) -> SpecError:
+    message = f"this is nested or chained more than {limits.NESTING} deep"
+    return error("limit", message, span, hint="give parts of it names, with `let` or `define`")
+
+
+def _too_deep(parser: InteractiveParser) -> bool:
+    """Whether what is read so far is surely past the limit, so that the rest need not be read."""
+    stack = parser.parser_state.value_stack
+    # A chain such as `a + b + c` keeps the stack short, and grows down its first children.
+    firsts = stack
+    for _ in range(2 * limits.NESTING):
+        firsts = [part.children[0] for part in firsts if isinstance(part, Tree) and part.children]
+        if not firsts:
+            return len(stack) > STACK_LIMIT
+    return True
+
+
+def _build(root: Tree[Token], source: Source) -> tree.Node:
+    """Lark's tree as ours, without recursion."""
+    order = [(root, 0)]
+    for parsed, depth in order:
+        if depth > limits.NESTING:
+            raise too_deep(_span(parsed, source))
+        deeper = depth + (parsed.data in _CLASSES)
+        order += [(part, deeper) for part in parsed.children if isinstance(part, Tree)]
+    built: dict[int, Any] = {id(None): None}
+    for parsed, _ in reversed(order):
+        kind = _CLASSES.get(parsed.data)
+        whole: object
+        if parsed.children and isinstance(parsed.children[0], Token):
+            whole = words = unicodedata.normalize("NFC", " ".join(map(str, parsed.children)))
+            parts: list[Any] = [words[1:-1] if kind is tree.Text else words]
+        else:
+            parts = [built[id(part)] for part in parsed.children]
+            whole = tuple(parts)
+        built[id(parsed)] = kind(*parts, span=_span(parsed, source)) if kind else whole
+    return cast(tree.Node, built[id(root)])
+
+
+def _span(parsed: Tree[Token], source: Source) -> Span:
     meta = parsed.meta
-    span = Span(source, 0, 0) if meta.empty else Span(source, meta.start_pos, meta.end_pos)
-    if depth > limits.NESTING:
-        message = f"this is nested more than {limits.NESTING} deep"
-        raise error("limit", message, span, hint="give parts of it names, with `let` or `define`")
-    kind = _CLASSES.get(parsed.data)
-    if parsed.children and isinstance(parsed.children[0], Token):
-        words = unicodedata.normalize("NFC", " ".join(map(str, parsed.children)))
-        parts: list[Any] = [words[1:-1] if kind is tree.Text else words]
-        if kind is None:
-            return words
-    else:
-        deeper = depth + (kind is not None)
-        parts = [_build(cast(Tree[Token], part), source, deeper) for part in parsed.children]
-    return kind(*parts, span=span) if kind else tuple(parts)
+    return Span(source, 0, 0) if meta.empty else Span(source, meta.start_pos, meta.end_pos)

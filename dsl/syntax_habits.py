@@ -1,0 +1,156 @@
+"""Spellings that people bring from Python, R, NetLogo and word processors, and ours for each.
+
+A habit is reported only where the text does not parse and its replacement does.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .syntax_reader import State
+
+
+def _anywhere(state: State, line: int) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Habit:
+    pattern: str
+    """Matched at the start of a token."""
+    replacement: str | Callable[[re.Match[str]], str]
+    message: str
+    hint: str = ""
+    applies: Callable[[State, int], bool] = _anywhere
+    """Given the state before that token, and its line."""
+    code: str = "foreign-spelling"
+
+    def match(self, text: str, start: int, end: int) -> re.Match[str] | None:
+        return re.compile(self.pattern).match(text, start, end)
+
+    def mended(self, found: re.Match[str]) -> str:
+        ours = self.replacement
+        return found.expand(ours) if isinstance(ours, str) else ours(found)
+
+
+def _starts_statement(state: State, line: int) -> bool:
+    return state.last.line != line or state.last.text in ("{", ";")
+
+
+def _in_world(state: State, line: int) -> bool:
+    return _starts_statement(state, line) and not _in_experiment(state, line)
+
+
+def _in_experiment(state: State, line: int) -> bool:
+    words = {*state.frame.words()} & {"protocol", "trial", "test", "factor"}
+    return _starts_statement(state, line) and (bool(words) or state.frame.outer is None)
+
+
+def _in_arguments(state: State, line: int) -> bool:
+    frame = state.frame
+    first = frame.outer and frame.outer.first
+    return bool(first and first.text in ("gamma", "trial", "probe"))
+
+
+def _in_if(state: State, line: int) -> bool:
+    return bool(state.frame.first and state.frame.first.text == "if")
+
+
+def _in_declaration(state: State, line: int) -> bool:
+    first = state.frame.first
+    return bool(first and first.text in ("param", "attribute", "motor", "timer", "memory"))
+
+
+_NAME = r"[^\W\d]\w*"
+_TARGET = rf"(?!(?:let|next|set)\b)({_NAME}(?:\.{_NAME}|\[[^\]\n]*\])*)"
+_BLOCK = r" *(?:[\n#]|$|(?:next|let|set|if|for|step|expect)\b)"
+_ASSIGN = r"(?:=(?!=)|<<?-|:=)"
+_NEXT = "`next` gives an attribute its new value; `let` names a value for the lines below"
+_SET = "`set` changes something that is declared already; `param` and `define` declare"
+_COMMENT = "a comment starts with `#`"
+_BRACES = r"a block goes between `{` and `}`, not after `\1`"
+_RANGE = "a range is written with two dots"
+_QUOTES = "\"'‘’“”„«»`"
+_SIGNS = {
+    "!=": r"<>|~=|/=|=/=|!==|≠|is +not\b",
+    "==": r"===|is\b",
+    "<=": "=<|≤",
+    ">=": "=>|≥",
+    "->": "=>|-->|→|[–—−]>",
+    "and": "&&?",
+    "or": r"\|\|?",
+    "not": "[!~¬]",
+    "in": "%in%|∈",
+    "^": r"\*\*",
+    "*": "[×·]",
+    "/": "÷",
+    "div": "%/%",
+    "mod": "%%?",
+    ".": r"\$",
+    "else if": r"(?:elif|elseif|elsif)\b",
+    "define": r"(?:def|function|to-report)\b",
+}
+
+HABITS = (
+    Habit(rf"{_TARGET} *([-+*/])=", r"next \1 = \1 \2", r"there is no `\2=`", _NEXT, _in_world),
+    Habit(rf"{_TARGET} *([-+*/])=", r"set \1 = \1 \2", r"there is no `\2=`", "", _in_experiment),
+    Habit(rf"{_TARGET} *([-+*/])=", r"\1 = \1 \2", r"there is no `\2=`"),
+    Habit(rf"{_TARGET} *{_ASSIGN}", r"next \1 =", "a change starts with `next`", _NEXT, _in_world),
+    Habit(
+        rf"{_TARGET} *{_ASSIGN}", r"set \1 =", "a change starts with `set`", _SET, _in_experiment
+    ),
+    Habit(r"(<<?-|:=)", "=", r"a value is given with `=`, not `\1`"),
+    Habit(rf"({_NAME}) *=(?!=)", r"\1:", "an argument is named with `:`", "", _in_arguments),
+    Habit(
+        r"=(?![=<>])",
+        ": real =",
+        "this does not say which values it can take",
+        "in place of `real` you can have a range such as `0..10`, `bool`, or `{left, right}`",
+        _in_declaration,
+        "syntax",
+    ),
+    Habit(r"=(?![=<>/])", "==", "values are compared with `==`, not `=`"),
+    Habit(r"==(?!=)", "=", "a value is given with `=`; `==` compares two values"),
+    *(
+        Habit(f"({theirs})", ours, rf"`\1` is written `{ours}` here")
+        for ours, theirs in _SIGNS.items()
+    ),
+    Habit(r"//(?= *[\d(])", "div", "division to a whole number is written `div`", _COMMENT),
+    Habit(r"(?://+|;;+)(.*)", r"#\1", _COMMENT),
+    Habit(r"(?:;|%|--)(.*\w.*)", r"#\1", _COMMENT, applies=lambda s, line: s.last.line != line),
+    Habit(r'/\*[\s\S]*?\*/|"""[\s\S]*?"""', "# ...", f"{_COMMENT}, on each of its lines"),
+    Habit(";", "", "a statement does not end with `;`", "start each on a new line"),
+    Habit(r";([^=\n]*)(?=\n|$)", r"#\1", _COMMENT),
+    Habit(r"\\(?= *\n)", "", "a statement runs on to the next line with no `\\\\`"),
+    Habit(r"(?:return|report)\b", "", "a definition is just its value, with no word before it"),
+    Habit(rf"(:|then\b|do\b)(?={_BLOCK})", "{", _BRACES),
+    Habit(r"(:|then\b)", "{", _BRACES, applies=_in_if),
+    Habit(r"\.{3,}|…|to\b", "..", _RANGE, "as in `1..5`, which includes both ends"),
+    Habit(r":", "..", _RANGE, "as in `1..5`, which includes both ends"),
+    Habit(r":", "then", "a choice of values is written `if ... then ... else ...`"),
+    Habit(r":", "->", "a case and its value are joined with `->`"),
+    Habit(r"(\d{1,3})[,_](000)(?:[,_](\d{3}))?\b", r"\1\2\3", "a number has no separators"),
+    Habit(r"(\d+),(\d+)", r"\1.\2", "decimals are written with a point, not a comma"),
+    Habit(r"\.(\d+)", r"0.\1", "a number needs a digit before its point"),
+    Habit(r"(\d+)\.(?![\w.])", r"\1.0", "a number needs a digit after its point"),
+    Habit(r"([\d.]+) *%", r"\1 / 100", "there are no percentages"),
+    Habit(r"([−–—‐‑])", "-", r"`\1` is a typographic dash, not the keyboard's minus sign"),
+    Habit(
+        r"(<=?|>=?|==) *([^<>=\n]+?) *(<=?|>=?|==)",
+        r"\1 \2 and \2 \3",
+        "comparisons cannot be chained",
+        "to ask whether a value lies in a range, ends included, write `x in 0..10`",
+    ),
+    Habit(
+        rf"(?!\"[^\"\n]*\")[{_QUOTES}]((?:[^{_QUOTES}\n]|(?<=\w)['’](?=\w))*)[{_QUOTES}]",
+        r'"\1"',
+        "text goes between straight double quotes",
+    ),
+    Habit(
+        rf"{_NAME}(?:-\w+)+",
+        lambda found: found[0].replace("-", "_"),
+        "a name cannot contain `-`, which means minus",
+    ),
+    Habit(rf"(\d+)({_NAME})", r"\1 * \2", "multiplication needs a `*`"),
+    Habit(rf"(\d+)({_NAME})", r"\2_\1", "a name cannot start with a digit"),
+)

@@ -185,7 +185,7 @@ def _fits(items: list[_Item], start: int, room: int, around: list[Group]) -> boo
                 break
             case Line(text) | _Token(text) | str(text):
                 room -= len(text or "")
-                begun = True
+                begun = begun or isinstance(items[at], _Token)
             case Comma() if not depth:
                 room -= around[outer].broken
         if room < 0:

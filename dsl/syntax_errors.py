@@ -109,9 +109,18 @@ class _Recovery:
             if not (reserved and best.token.text in self.reserved):
                 self.report(messages.explain(best, rivals, self.lexer), best.cost <= _MISSPELT)
             self.reserved |= {best.token.text} if reserved else set()
-            if applied := self.applied(best):
+            if self.is_trusted(trials[0]) and (applied := self.applied(best)):
                 return self.past(applied, best.end, token.start)
         return self.next_statement(state, token)
+
+    def is_trusted(self, trial: _Trial) -> bool:
+        """Whether to read on from a repair. A guess must at least let its statement end."""
+        if not trial.stopped or trial.repair.cost <= _MISSPELT:
+            return True
+        state = trial.stopped[-1][0]
+        firsts = [frame.first for frame in state.frame.outwards() if frame.first]
+        line = trial.repair.state.last.line
+        return state.complete or any(first.line > line and not first.supplied for first in firsts)
 
     def past(self, state: State, offset: int, failure: int) -> tuple[State, int]:
         """Read on to where the failure was, so that no later repair undoes this one."""
@@ -141,8 +150,7 @@ class _Recovery:
         braces = {"{", "}"} & {best.text, best.token.text}
         if best.cost <= _MISSPELT or braces or best.token != token:
             return False
-        complete = state.stack.accepts(END) or "}" in state.stack.expected()
-        return complete and token.line != state.last.line and bool(messages.homes(token))
+        return state.complete and token.line != state.last.line and bool(messages.homes(token))
 
     def ranked(self, trail: list[_Step]) -> list[_Trial]:
         """The repairs that get past the failure, best first."""
@@ -162,13 +170,16 @@ class _Recovery:
                 trial = trial._replace(reach=horizon, cost=trial.cost + 1)
             if trial.reach > token.start and (repair.habit or trial.reach >= least):
                 trials.append(trial)
+        if token.kind == STRAY:
+            trials = [trial for trial in trials if trial.repair.habit] or trials
         return sorted(trials, key=lambda trial: (-trial.reach, trial.cost))
 
-    def meets_habit(self, trial: _Trial) -> bool:
+    def meets_habit(self, trial: _Trial, more: int = 2) -> bool:
         """Whether what stopped a trial is a habit too."""
         for repair in self.habits(trial.stopped) if trial.stopped else ():
             enough = self.lexer.at(repair.end).start + 1
-            if (further := self.tried(repair, enough)) and not further.stopped:
+            further = self.tried(repair, enough)
+            if further and (not further.stopped or (more and self.meets_habit(further, more - 1))):
                 return True
         return False
 

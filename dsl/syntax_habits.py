@@ -69,6 +69,7 @@ _NEXT = "`next` gives an attribute its new value; `let` names a value for the li
 _SET = "`set` changes something that is declared already; `param` and `define` declare"
 _COMMENT = "a comment starts with `#`"
 _BRACES = r"a block goes between `{` and `}`, not after `\1`"
+_CHOICE = "a choice of values is written `if ... then ... else ...`"
 _RANGE = "a range is written with two dots"
 _QUOTES = "\"'‘’“”„«»`"
 _SIGNS = {
@@ -125,9 +126,18 @@ HABITS = (
     Habit(r"(?:return|report)\b", "", "a definition is just its value, with no word before it"),
     Habit(rf"(:|then\b|do\b)(?={_BLOCK})", "{", _BRACES),
     Habit(r"(:|then\b)", "{", _BRACES, applies=_in_if),
+    Habit(r"= *(.+?) +if +(.+?) +else\b", r"= if \2 then \1 else", _CHOICE),
+    Habit(r"= *([^?\n]+?) *\? *([^:\n]+?) *:", r"= if \1 then \2 else", _CHOICE),
+    Habit(r"\{ *([^{}\n]+?) *\} *else *\{ *([^{}\n]+?) *\}", r"then \1 else \2", _CHOICE),
+    Habit(
+        r"for *\((.+)\)(?= *\{)",
+        lambda found: f"for {found[1].replace(':', '..')}",
+        "`for` takes no parentheses",
+    ),
+    Habit(rf"{_TARGET}([-+])\2", r"next \1 = \1 \2 1", r"there is no `\2\2`", _NEXT, _in_world),
     Habit(r"\.{3,}|…|to\b", "..", _RANGE, "as in `1..5`, which includes both ends"),
     Habit(r":", "..", _RANGE, "as in `1..5`, which includes both ends"),
-    Habit(r":", "then", "a choice of values is written `if ... then ... else ...`"),
+    Habit(r":", "then", _CHOICE),
     Habit(r":", "->", "a case and its value are joined with `->`"),
     Habit(r"(\d{1,3})[,_](000)(?:[,_](\d{3}))?\b", r"\1\2\3", "a number has no separators"),
     Habit(r"(\d+),(\d+)", r"\1.\2", "decimals are written with a point, not a comma"),
@@ -151,6 +161,7 @@ HABITS = (
         lambda found: found[0].replace("-", "_"),
         "a name cannot contain `-`, which means minus",
     ),
+    Habit(rf"[{_QUOTES}]({_NAME})[{_QUOTES}]", r"\1", "names and labels take no quotes"),
     Habit(rf"(\d+)({_NAME})", r"\1 * \2", "multiplication needs a `*`"),
     Habit(rf"(\d+)({_NAME})", r"\2_\1", "a name cannot start with a digit"),
 )

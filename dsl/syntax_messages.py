@@ -176,9 +176,11 @@ def unexpected(state: State, token: Token, lexer: Lexer) -> Diagnostic:
         name = unicodedata.name(token.text, f"U+{ord(token.text):04X}").lower()
         shown = f"`{token.text}`" if token.text.isprintable() else "an invisible character"
         return Diagnostic("syntax", f"{shown} ({name}) means nothing in a spec", span, "remove it")
-    if token.kind == END and opener:
+    outdented = token.line != state.last.line and token.indent <= state.frame.margin
+    if opener and (token.kind == END or (outdented and state.complete and homes(token))):
         message = f"this `{opener.text}` is never closed"
-        return Diagnostic("unclosed", message, lexer.span(opener), "the text ends first")
+        label = f"it should be closed before {_quoted(token)}"
+        return Diagnostic("unclosed", message, lexer.span(opener), label)
     if any(state.stack.begins(kinds()[word]) for word in state.stack.expected()):
         if token.line != state.last.line or state.last is opener:
             return _bad_start(state, token, lexer)

@@ -180,6 +180,11 @@ class State(NamedTuple):
     last: Token
     oddness: int = 0
 
+    @property
+    def complete(self) -> bool:
+        """Whether the file, or the braces that it is in, could end here."""
+        return self.stack.accepts(END) or self.stack.accepts(kinds()["}"])
+
 
 def beginning(start: str) -> State:
     stack = Stack(grammar().parser.parser._parse_table.start_states[start], None, start)

@@ -86,6 +86,13 @@ MISTAKES = [
     ('"a kick reaches the mobile one step later"', "'a kick'", FOREIGN, 'write `"a kick"`'),
     ('later"', "later", "unclosed", '`"`'),
     ('"a kick', "a kick", "unclosed", '`"`'),
+    ("{down, middle, up}", "{'down', 'middle', 'up'}", FOREIGN, "write `down`"),
+    (NEXT, "next speed = 1 if a else 2", FOREIGN, "write `= if a then 1 else`"),
+    (NEXT, "next speed = a ? 1 : 2", FOREIGN, "write `= if a then 1 else`"),
+    (NEXT, "next speed = if (a) { 1 } else { 2 }", FOREIGN, "write `then 1 else 2`"),
+    (NEXT, "speed++", FOREIGN, "write `next speed = speed + 1`"),
+    ("for limb in Limb", "for (limb in Limb)", FOREIGN, "write `for limb in Limb`"),
+    ("for limb in Limb", "for (i in 1:5)", FOREIGN, "write `for i in 1..5`"),
     ("10 then 20", "10 20", "syntax", "`then` is missing"),
     (" else abs(target)", "", "syntax", "`else` with its value is missing"),
     ("heading * speed", "heading *", "syntax", "a value is missing after `*`"),
@@ -141,6 +148,20 @@ def test_mistakes_are_found_together():
         if a != b
     ]
     assert [found.span.line for found in errors(text)] == sorted([*changed, changed[4]])
+
+
+def test_a_spec_written_as_python():
+    text = (
+        "entity baby:\n"
+        "    rule grow:\n"
+        "        if x < 10 && !tired:\n"
+        "            x += 1\n"
+        "        elif x = 3:\n"
+        "            x = 2\n"
+        "param k: real = 1\n"
+    )
+    marked = [":", ":", "&&", "!", ":", "x +=", "elif", "=", ":", "x ="]
+    assert [found.span.text for found in errors(text)] == marked
 
 
 def test_a_lost_brace_is_placed_by_the_indents():

@@ -1,0 +1,1 @@
+"""From results to what researchers read: summaries, statistics, files, figures and diffs."""

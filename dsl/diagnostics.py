@@ -33,7 +33,9 @@ class SpecError(Exception):
         self.diagnostics = diagnostics
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.diagnostics))
+        from .excerpts import plain
+
+        return "\n\n".join(map(plain, self.diagnostics))
 
 
 class UsageError(Exception):

@@ -8,7 +8,9 @@ CELLS = 20_000_000
 """In one array, in all of a replicate's state, and in the rounds of one nest of loops."""
 TERMS = 200_000
 """In one expression, with the definitions that it uses written out."""
+RESULT_CELLS = 200_000_000
+"""In one measure of one replicate."""
 CONDITIONS = 4096
-SWEEP_VALUES = 1_000_000
+SWEEP_VALUES = 100_000
 STEPS = 2**40
 REPLICATES = 10**9

@@ -127,6 +127,8 @@ class Gamma:
     copies: tuple[Binder, ...]
     instance: Terms
     motors: tuple[tuple[Variable, Terms], ...]
+    options: tuple[int, ...]
+    """How many values each cell of those motors has."""
     choice: Type
     arguments: tuple[Value, ...]
     memory: tuple[Value, ...]
@@ -250,6 +252,12 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Sweep:
+    variable: Variable
+    values: tuple[Number, ...]
+
+
+@dataclass(frozen=True)
 class Step(Statement):
     givens: tuple[Set, ...]
     drawing: tuple[int, ...] | None
@@ -334,6 +342,7 @@ class Model:
     quantities: Terms
     tests: tuple[Test, ...]
     views: tuple[View, ...]
+    sweeps: tuple[Sweep, ...]
     replicates: int
 
     @property
@@ -370,5 +379,5 @@ def terms_in(part: object) -> Iterator[Term]:
         for item in part.values() if isinstance(part, Mapping) else part:
             yield from terms_in(item)
     elif type(part).__module__ == __name__:
-        skipped = ("inputs", "gamma")
+        skipped = ("inputs", "gamma", "briefing") + ("memory",) * isinstance(part, Forget)
         yield from terms_in([value for name, value in vars(part).items() if name not in skipped])

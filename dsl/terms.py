@@ -27,7 +27,7 @@ class Variable:
     owner: str = ""
     instances: int = 0
     holding: int | None = None
-    """For a sparse array: how many cells may be written."""
+    """For a sparse array: how many cells may be written, for each instance."""
 
     def cell_name(self, position: int) -> str:
         """As in `player[left].score[2]`."""

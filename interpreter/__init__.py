@@ -1,0 +1,1 @@
+"""Compiles a checked model to native code, and runs it."""

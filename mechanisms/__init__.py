@@ -1,0 +1,1 @@
+"""The mechanisms that ship with worldspec, and the registry that finds them by name."""

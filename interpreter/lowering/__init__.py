@@ -1,0 +1,1 @@
+"""Lowers a checked model to IR. `assemble.py` puts the parts together."""

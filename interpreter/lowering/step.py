@@ -1,0 +1,162 @@
+"""One step, as two functions: `look` is stages 1 to 3, and `respond` is the rest.
+
+The protocol asks for a period of steps by setting `running`, with the step at which a trial times
+out (`close at`) or a phase of steps is over (`stop at`), and the number of any ending to watch.
+"""
+
+from collections.abc import Mapping
+
+from ...dsl import model
+from ...dsl.terms import Term, Variable
+from ..builder import Operand, Value
+from ..ir import Function
+from . import blocks, gammas, links, memo, rates, stage, values
+from .sampling import Sampler
+from .unit import Env, Note, Unit
+
+_WORK_BETWEEN_POLLS = 20_000_000
+_LONGEST_SLICE = 4096
+_SLICE_WITH_PYTHON = 128
+
+
+class Step:
+    def __init__(self, unit: Unit, samplers: Mapping[str, Sampler]) -> None:
+        self.unit, self.b, self.model, self.env = unit, unit.b, unit.model, Env(unit)
+        self.samplers, self.clocks = list(samplers.values()), unit.model.clocks
+        self.running, self.closing, self.met = map(unit.flag, ("running", "closing", "met"))
+        self.close_at, self.stop_at, self.ending, self.began = map(
+            unit.cell, ("close at", "stop at", "ending", "began")
+        )
+        self.trial_endings = [trial.until for trial in self.model.trials.values() if trial.until]
+        self.phase_endings = [p.until for p in self.model.phases if p.until and p.unit == "step"]
+        self.look, self.respond = (
+            Function(name, exported=unit.build.driven) for name in ("look", "respond")
+        )
+        self.period = Function("period")
+        for function, fill in (
+            (self.look, self._look),
+            (self.respond, self._respond),
+            (self.period, self._period),
+        ):
+            with self.b.define(function):
+                fill()
+
+    def now(self) -> Value:
+        return self.b.load(self.unit.slot(self.clocks.step))
+
+    def ask(self, close_at: Operand = -1, stop_at: Operand = -1, until: Term | None = None) -> None:
+        endings = [id(each) for each in self.trial_endings + self.phase_endings]
+        self.b.store(self.ending, endings.index(id(until)) if until else -1)
+        for slot, value in (
+            (self.close_at, close_at),
+            (self.stop_at, stop_at),
+            (self.began, self.now()),
+        ):
+            self.b.store(slot, value)
+        self.b.store(self.running, 1)
+        self.b.store(self.met, 0)
+
+    def _holds(self, endings: list[Term], first: int, enabled: Value) -> Value:
+        b = self.b
+        found = b.local(0, (0, 1))
+        for number, term in enumerate(endings, first):
+            with b.when(enabled & b.load(self.ending).equals(number)):
+                b.store(found, values.scalar(term, self.env))
+        return b.load(found) if endings else b.value(0)
+
+    def _look(self) -> None:
+        b, unit, env, clocks = self.b, self.unit, self.env, self.clocks
+        for sampler in self.samplers if unit.build.driven else ():
+            sampler.reserve(1)
+        unit.note(Note("look"))
+        unit.remember(True, "now")
+        integrated = rates.integrate(env)
+        stage.run(self.model.rules, env, lambda: (integrated(), self._pass_time()))
+        links.deliver_all(env)
+        for signal in self.model.signals:
+            blocks.initialise(signal, env)
+        unit.note(Note("sensed"))
+        ended = self._holds(self.trial_endings, 0, self.now().differs(b.load(self.began)))
+        b.store(self.closing, closing := ended | self.now().equals(b.load(self.close_at)))
+        with b.when(closing, rare=True):
+            b.store(unit.slot(clocks.ended), ended)
+            b.store(unit.slot(clocks.timed_out), ~ended)
+
+    def _pass_time(self) -> None:
+        b, unit = self.b, self.unit
+        for value in self.model.initial:
+            if (timer := value.variable).kind == "timer":
+                for at in b.count(unit.slot(timer).size, 4):
+                    b.store(unit.slot(timer), b.op("max", b.load(unit.slot(timer), at) - 1, 0), at)
+                unit.note(Note("change", f"timer {timer.name}", timer.span, timer))
+        self.count(self.clocks.ticks)
+
+    def count(self, clock: Variable, restart: bool = False) -> None:
+        """Advance or restart a clock, if anything turns out to read it."""
+
+        def fill() -> None:
+            if self.unit.uses(clock):
+                slot = self.unit.slot(clock)
+                self.b.store(slot, 0 if restart else self.b.load(slot) + 1)
+
+        self.b.later(fill)
+
+    def _respond(self) -> None:
+        b, unit, env, clocks = self.b, self.unit, self.env, self.clocks
+        closing = b.load(self.closing)
+        for gamma in self.model.gammas:
+            gammas.think(gamma, closing, env)
+        for sampler in self.samplers:
+            sampler.look(env)
+        with b.when(closing, rare=True):
+            unit.note(Note("closing look"))
+            for slot in (self.running, unit.slot(clocks.ended), unit.slot(clocks.timed_out)):
+                b.store(slot, 0)
+            b.leave(kind="return")
+        unit.remember(False, "look")
+        gammas.move(env)
+        unit.note(Note("chosen"))
+        stage.run(self.model.actions, env)
+        links.queue_all(env)
+        if any(sampler.lags for sampler in self.samplers):
+            b.add(unit.cell("age", "subject", bounds=(0, 2**50)))
+        for sampler in self.samplers:
+            sampler.close(env)
+        unit.remember(False, "close")
+        met = self._holds(self.phase_endings, len(self.trial_endings), b.value(1))
+        unit.note(Note("close"))
+        b.store(unit.slot(clocks.first_look), 0)
+        for clock in (clocks.step, clocks.phase_step, clocks.trial_step):
+            self.count(clock)
+        with b.when(met | self.now().equals(b.load(self.stop_at)), rare=True):
+            b.store(self.met, met)
+            b.store(self.running, 0)
+
+    def _period(self) -> None:
+        """Steps run in slices with no call to Python inside, so that state stays in registers."""
+        b, unit, checked = self.b, self.unit, self.model
+        parts = [
+            checked.rules,
+            checked.actions,
+            checked.signals,
+            checked.links,
+            checked.measures,
+            checked.rates,
+        ]
+        parts += [[g.updates, g.choose, g.arguments] for g in checked.gammas]  # type: ignore[misc]
+        size = sum(slot.size for slot in unit.variables.values() if slot.region != "scratch")
+        work = 20 * size + sum(map(memo.cost, model.terms_in(parts))) + 1
+        longest = _SLICE_WITH_PYTHON if any(g.in_python for g in checked.gammas) else _LONGEST_SLICE
+        length = min(max(1, _WORK_BETWEEN_POLLS // work), longest)
+        with b.loop():
+            unit.stop(
+                b.poll(unit.cell("stop", "scratch")), lambda _, machine: machine.interruption()
+            )
+            for sampler in self.samplers:
+                sampler.reserve(length)
+            end = self.now() + length
+            with b.loop():
+                b.call(self.look)
+                b.call(self.respond)
+                b.leave(~b.load(self.running), "return")
+                b.leave(self.now().equals(end))

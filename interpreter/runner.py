@@ -1,0 +1,241 @@
+"""Runs replicates in chunks, on several threads, and hands back the results in a fixed order.
+
+Where chunks begin depends only on the spec and the number of replicates, so not even rounding in
+the summaries depends on the number of workers.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..dsl import model, terms, types
+from ..dsl.experiment import Condition, Experiment
+from .lowering import summaries
+from .machine import Fault, Machine
+from .program import Program
+
+_MOST_SAMPLES, _LEAST_STEPS, _SHARES = 2_000_000, 20_000, 16
+_UNKNOWN_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Counts, means, and sums of squared deviations. Where the count is 0, so are the others."""
+
+    count: NDArray[np.float64]
+    mean: NDArray[np.float64]
+    squares: NDArray[np.float64]
+
+    def merged(self, other: "Moments") -> "Moments":
+        """By the formula of Chan, Golub and LeVeque. The first dimension may differ in length."""
+        rows = max(len(self.count), len(other.count))
+        a, b = self._padded(rows), other._padded(rows)
+        count, gap = a.count + b.count, b.mean - a.mean
+        share = b.count / np.maximum(count, 1)
+        return Moments(
+            count, a.mean + gap * share, a.squares + b.squares + gap * share * gap * a.count
+        )
+
+    def _padded(self, rows: int) -> "Moments":
+        if rows == len(self.count):
+            return self
+        more = np.zeros((rows - len(self.count), *self.count.shape[1:]))
+        return Moments(
+            *(np.concatenate([each, more]) for each in (self.count, self.mean, self.squares))
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One row for each period of each replicate. A missing value is NaN."""
+
+    replicate: NDArray[np.int64]
+    phase: NDArray[np.int64]
+    period: NDArray[np.int64]
+    steps: NDArray[np.int64]
+    short: NDArray[np.int64]
+    """1 for a last block with fewer steps or trials than the others."""
+    values: NDArray[np.float64]
+    """By row and cell."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Short blocks are counted, and are in the rows, but are left out of both kinds of moments.
+    A measure `per run` has everything under phase 0."""
+
+    curve: Moments
+    """Over replicates, by period, phase and cell."""
+    means: Moments
+    """Over replicates, of each replicate's mean over a phase's periods; by phase and cell."""
+    short_blocks: int
+    rows: Rows | None
+
+
+@dataclass(frozen=True)
+class Job:
+    condition: Condition
+    first: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Chunk:
+    job: Job
+    measures: Mapping[str, Measured]
+    quantities: NDArray[np.float64]
+    """By replicate, the values of `Model.quantities`."""
+    criteria: Mapping[str, NDArray[np.float64]]
+    """For each phase with an `until`, by replicate: whether it was reached, and the phase's
+    length. Both are NaN if the phase did not run."""
+
+
+def jobs(experiment: Experiment, replicates: int | None = None) -> Iterator[Job]:
+    for condition in experiment.conditions():
+        checked = experiment.model(condition)
+        total = replicates or checked.replicates
+        steps = _longest_run(checked, condition)
+        cells = sum(
+            types.cells(terms.build(m.binders, m.value).type) // m.period.length
+            for m in checked.measures
+            if m.period.unit == "step"
+        )
+        size = max(-(-total // _SHARES), _LEAST_STEPS // steps)
+        size = max(1, min(size, _MOST_SAMPLES // (steps * max(1, cells))))
+        for first in range(0, total, size):
+            yield Job(condition, first, min(size, total - first))
+
+
+def _longest_run(checked: model.Model, condition: Condition) -> int:
+    """An estimate of the most steps that a replicate takes."""
+
+    def length(term: terms.Term) -> int:
+        term = term.value if isinstance(term, terms.Fit) else term
+        if isinstance(term, terms.Read) and term.variable in checked.inputs:
+            return int(condition.point.get(term.variable.name, checked.inputs[term.variable][0]))
+        return int(term.value) if isinstance(term, terms.Const) else _UNKNOWN_LENGTH
+
+    def steps(phase: model.Phase) -> int:
+        caps = [length(checked.trials[each.trial].cap) for each in model.entries(phase.entries)]
+        return length(phase.count) * max(caps, default=1)
+
+    return max(1, sum(map(steps, checked.phases)))
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Runner:
+    """Runs jobs of one experiment. A Fault that it raises knows its condition."""
+
+    def __init__(self, experiment: Experiment, seed: int, keep_rows: bool = False) -> None:
+        self.experiment, self.seed, self.keep_rows = experiment, seed, keep_rows
+        self._programs: dict[int, Program] = {}
+        self._machines: dict[int, tuple[Condition, Machine]] = {}
+        self._lock = threading.Lock()
+        self._stopped = False
+
+    def chunks(self, todo: Iterable[Job], workers: int = 1) -> Iterator[Chunk]:
+        """In the order of the jobs. Closing the iterator, or Ctrl-C, stops the work at once."""
+        pending: deque[Future[Chunk]] = deque()
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                for job in todo:
+                    self._program(job.condition)
+                    pending.append(pool.submit(self.run, job))
+                    if len(pending) > 2 * workers:
+                        yield pending.popleft().result()
+                while pending:
+                    yield pending.popleft().result()
+            finally:
+                with self._lock:
+                    self._stopped = True
+                    for _, machine in self._machines.values():
+                        machine.stop()
+
+    def _program(self, condition: Condition) -> Program:
+        with self._lock:
+            checked = self.experiment.model(condition)
+            if id(checked) not in self._programs:
+                self._programs[id(checked)] = Program(checked)
+                self._programs[id(checked)].load()
+            return self._programs[id(checked)]
+
+    def _machine(self, condition: Condition) -> Machine:
+        """Each thread keeps its last machine, and so the tables that it has filled."""
+        last, machine = self._machines.get(threading.get_ident(), (None, None))
+        if machine is None or last != condition:
+            subjects = self.experiment.subjects(condition)
+            machine = Machine(self._program(condition), self.seed, subjects, condition.point)
+            machine.set("keep rows", self.keep_rows)
+        with self._lock:
+            self._machines[threading.get_ident()] = condition, machine
+            if self._stopped:
+                machine.stop()
+        return machine
+
+    def run(self, job: Job) -> Chunk:
+        machine = self._machine(job.condition)
+        checked = machine.model
+        machine.set("subjects done", 0)
+        for measure in checked.measures:
+            for part in ("curve", "means", "short", "kept"):
+                machine.set((part, measure.name), 0)
+        try:
+            machine.call("run", job.first, job.count)
+        except Fault as fault:
+            fault.condition = job.condition
+            raise
+        known = len(checked.quantities)
+        width = known + len(summaries.outcomes(checked))
+        subjects = (
+            machine.named("subjects")[: job.count * width]
+            .view(np.float64)
+            .reshape(job.count, width)
+            .copy()
+        )
+        criteria = [phase.name for phase in checked.phases if phase.until]
+        return Chunk(
+            job,
+            {measure.name: self._measured(measure, machine) for measure in checked.measures},
+            subjects[:, :known],
+            {name: subjects[:, known + 2 * at :][:, :2] for at, name in enumerate(criteria)},
+        )
+
+    def _measured(self, measure: model.Measure, machine: Machine) -> Measured:
+        name, phases = measure.name, max(1, len(machine.model.phases))
+        cells = types.cells(terms.build(measure.binders, measure.value).type)
+        curve, means = (
+            _moments(machine.named((part, name)), phases, cells) for part in ("curve", "means")
+        )
+        rows = None
+        if self.keep_rows:
+            width = summaries.HEADER + cells
+            table = (
+                machine.named(("values", name))[: machine.get(("kept", name)) * width]
+                .reshape(-1, width)
+                .copy()
+            )
+            rows = Rows(*table.T[: summaries.HEADER], table[:, summaries.HEADER :].view(np.float64))
+        first = Moments(*(each.sum(0) for each in (means.count, means.mean, means.squares)))
+        return Measured(curve, first, machine.get(("short", name)), rows)
+
+
+def _moments(heap: NDArray[np.int64], phases: int, cells: int) -> Moments:
+    width = phases * cells * summaries.MOMENTS
+    table = (
+        heap[: len(heap) // width * width]
+        .view(np.float64)
+        .reshape(-1, phases, cells, summaries.MOMENTS)
+    )
+    used = np.flatnonzero(table[..., 0].any((1, 2)))
+    count, shift, total, squares = np.moveaxis(table[: used[-1] + 1 if len(used) else 0], -1, 0)
+    gap = total / np.maximum(count, 1)
+    return Moments(count.copy(), shift + gap, np.maximum(squares - total * gap, 0))

@@ -40,7 +40,7 @@ def name_draws(declarations: Iterable[tree.Node]) -> dict[int, str]:
 
     for declaration in declarations:
         visit(declaration, "", (declaration,))
-    names = {}
+    names: dict[int, str] = {}
     for path, statements in found.items():
         rivals = list(statements.values())
         if len(rivals) > 1:

@@ -29,7 +29,7 @@ class Bind(Statement):
 
 @dataclass(frozen=True)
 class Write(Statement):
-    """`next`: takes effect when the stage ends. The value fits the target, which may be an array."""
+    """`next`: takes effect when the stage ends. The target may be an array."""
 
     variable: Variable
     indices: Terms
@@ -260,7 +260,7 @@ class Sweep:
 @dataclass(frozen=True)
 class Step(Statement):
     givens: tuple[Set, ...]
-    drawing: tuple[int, ...] | None
+    drawing: tuple[int, ...]
 
 
 @dataclass(frozen=True)

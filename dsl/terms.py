@@ -280,7 +280,8 @@ class Probed(Term):
 
 
 def children(term: Term) -> Iterator[Term]:
-    for name in term.__match_args__[2:]:
+    names: tuple[str, ...] = term.__match_args__
+    for name in names[2:]:
         value = getattr(term, name)
         if isinstance(value, Term):
             yield value

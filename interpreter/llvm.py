@@ -16,7 +16,12 @@ _WHOLE = {
     "&": "and", "|": "or", "xor": "xor", ">>": "lshr",
 }  # fmt: skip
 _REAL = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
-_TESTS = {"<": ("slt", "olt"), "<=": ("sle", "ole"), "==": ("eq", "oeq"), "!=": ("ne", "une")}
+_TESTS = {
+    "<": ("icmp slt", "fcmp olt"),
+    "<=": ("icmp sle", "fcmp ole"),
+    "==": ("icmp eq", "fcmp oeq"),
+    "!=": ("icmp ne", "fcmp une"),
+}
 _INTRINSICS = {"abs": "fabs", "floor": "floor", "ceil": "ceil", "round": "round", "sqrt": "sqrt"}
 _UNPREDICTABLE, _RARE = "!unpredictable !0", "!prof !1"
 
@@ -248,9 +253,8 @@ class _Writer:
                 if kind == "pause":
                     assert self.function.resume
                     self.pauses.append(after)
-                    lines.append(
-                        f"store i64 {len(self.pauses)}, ptr {self.cell(self.function.resume.offset)}"
-                    )
+                    place = self.cell(self.function.resume.offset)
+                    lines.append(f"store i64 {len(self.pauses)}, ptr {place}")
                 lines += [
                     f"br label %{self.exits[-1]}" if kind == "break" else "ret i64 0",
                     f"{after}:",
@@ -261,9 +265,9 @@ class _Writer:
                 _, fine = self.fork(self.let(f"icmp ne i64 {status}, 0"), f", {_RARE}")
                 lines += [f"ret i64 {status}", f"{fine}:"]
             case ir.Extern(out, address, arguments):
-                target = self.let(f"inttoptr {self.typed(address)} to ptr")
+                code = self.let(f"inttoptr {self.typed(address)} to ptr")
                 self.names[out] = self.let(
-                    f"call i64 {target}(ptr %m, {', '.join(map(self.typed, arguments))})"
+                    f"call i64 {code}(ptr %m, {', '.join(map(self.typed, arguments))})"
                 )
             case ir.Later(body):
                 self.block(body)
@@ -277,9 +281,7 @@ class _Writer:
         if name in _TESTS:
             if name == "==" and a in self.bits and b.known and not b.low:
                 return self.let(f"xor i1 {self.bits[a]}, true")
-            return self.let(
-                f"{'fcmp' if a.real else 'icmp'} {_TESTS[name][a.real]} {self.typed(a)}, {self.name(b)}"
-            )
+            return self.let(f"{_TESTS[name][a.real]} {self.typed(a)}, {self.name(b)}")
         if name in ("&", "|") and is_truth(a) and is_truth(b):
             return self.let(f"{_WHOLE[name]} i1 {self.bit(a)}, {self.bit(b)}")
         if name == "missing":

@@ -89,11 +89,9 @@ class Machine:
             if slot.initial and slot.region not in ("local", "heap"):
                 self.cells(slot)[:] = slot.initial
         for variable, given in self.model.inputs.items():
-            slot = self.unit.named.get(("input", variable)) or self.unit.variables.get(
-                (variable, False, "now")
-            )
-            if slot:
-                self.cells(slot)[:] = (point or {}).get(variable.name, given)
+            live = self.unit.variables.get((variable, False, "now"))
+            if held := self.unit.named.get(("input", variable), live):
+                self.cells(held)[:] = (point or {}).get(variable.name, given)
         self.set("host", ctypes.cast(self._host, ctypes.c_void_p).value or 0)
         self.set("seed", hashed(f"{seed}/{subjects}"))
         for gamma in self.model.gammas:
@@ -143,7 +141,7 @@ class Machine:
         return Moment(
             self.get("replicate"),
             step,
-            current and current.name,
+            current.name if current else None,
             trial if in_trials else None,
             bool(self.get("probing")),
         )

@@ -1,4 +1,4 @@
-"""The range of an operation's result, from those of its operands. This is what proves checks needless.
+"""The range of an operation's result, from those of its operands. This proves checks needless.
 
 Ranges of reals are worked out in the same rounding as the operation, which is monotonic.
 """

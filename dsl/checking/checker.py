@@ -115,7 +115,7 @@ class _Checker:
 
     def built_in(self) -> Scope:
         scope, clocks = Scope(self.context, FUNCTIONS), self.clocks
-        built_in = {
+        built_in: dict[str, types.Type] = {
             "bool": BOOL,
             "int": types.INT,
             "real": types.REAL,

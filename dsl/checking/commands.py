@@ -1,4 +1,4 @@
-"""Checks what protocols and tests do to a subject: set, cut, tie, freeze, thaw, forget and brief."""
+"""Checks the commands of protocols and tests: set, cut, tie, freeze, thaw, forget and brief."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -23,7 +23,7 @@ def declared_type(node: tree.Node, scope: Scope) -> Callable[[], Type | None]:
 
     def find() -> Type | None:
         element = getattr(node, "domain", None)
-        if not isinstance(element, tree.Name | tree.SetOf) or getattr(node, "dimensions", ()):
+        if not isinstance(element, tree.Name | tree.SetOf) or vars(node)["dimensions"]:
             return None
         try:
             return domains.domain(element, scope)

@@ -127,7 +127,7 @@ def run_through(nodes: Iterable[tree.Binder], scope: Scope) -> tuple[Over, ...]:
                 wide = type if type.low <= type.high else INT
                 found.append(Over(scope.bind(node.name, wide), (low, high)))
                 continue
-        found.append(Over(*bind([node], scope)))
+        found.append(Over(bind([node], scope)[0]))
     within_limit([over.binder.type for over in found if not over.ends], node.span)
     return tuple(found)
 

@@ -230,7 +230,8 @@ class Entity:
             police(term, Place("a rate", kinds(access.WORLD), 0, False, hint), self.context)
             return terms.build(self.binders, coerce(term, wanted, "a rate"))
 
-        return model.Rate(variable, whole(node.value), node.noise and whole(node.noise), node.span)
+        noise = whole(node.noise) if node.noise else None
+        return model.Rate(variable, whole(node.value), noise, node.span)
 
 
 def _root(target: tree.Node) -> str:

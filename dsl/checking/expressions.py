@@ -122,7 +122,8 @@ def arithmetic(name: str, operands: Sequence[Term], span: Span) -> Term:
     def scalars(*given: Term) -> Term:
         what = f"what `{'-' if name == 'negate' else name}` works on"
         if name == "^":
-            return _power(*numbers(given[:1], what), *numbers(given[1:], what), span=span)
+            [base], [exponent] = numbers(given[:1], what), numbers(given[1:], what)
+            return _power(base, exponent, span)
         ready = numbers(given, what, as_real=name == "/")
         if name == "div" and not types.is_whole(ready[0].type):
             raise error(
@@ -213,7 +214,8 @@ def _within(value: Term, type: Type, span: Span) -> Term:
     coerce(
         value, types.REAL if isinstance(type, types.Real) else types.INT, "the left side of `in`"
     )
-    return terms.Within(BOOL, span, *numbers([value], "", isinstance(type, types.Real)), type)
+    [number] = numbers([value], "", isinstance(type, types.Real))
+    return terms.Within(BOOL, span, number, type)
 
 
 def _match(node: tree.Match, subject: Term, scope: Scope, hint: Type | None) -> Term:

@@ -67,7 +67,7 @@ def _sign(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
         sides = [counted(compare(each, ready, zero, span=node.span)) for each in "><"]
         return operate("-", sides, node.span, Int(-1, 1))
 
-    operand = infer(*given(node, 1), scope)
+    operand = infer(given(node, 1)[0], scope)
     return cellwise([operand], lambda cell: shared([cell], scalar, node.span), node.span)
 
 
@@ -82,7 +82,7 @@ def _logistic(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
         tail = operate("exp", [operate("negate", [operate("abs", [x], span)], span)], span)
         return operate("/", [top, operate("+", [number(1.0, span), tail], span)], span)
 
-    return cellwise([infer(*given(node, 1), scope)], lambda c: shared([c], scalar, span), span)
+    return cellwise([infer(given(node, 1)[0], scope)], lambda c: shared([c], scalar, span), span)
 
 
 @function(clamp="`clamp(x, low, high)`: x, or the nearer end if it lies outside")
@@ -94,7 +94,7 @@ def _clamp(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
 
 
 def _finite(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
-    value = infer(*given(node, 1), scope, hint)
+    value = infer(given(node, 1)[0], scope, hint)
     if not types.is_finite(value.type):
         raise mismatch(value, "of a finite domain", _what(node))
     return value
@@ -159,7 +159,7 @@ def _join(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
     changed="whether an attribute or motor differs from what it was at the start of the step",
 )
 def _previous(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
-    now = infer(*given(node, 1), scope)
+    now = infer(given(node, 1)[0], scope)
     return (
         changed(now, node.span) if name_of(node.function) == "changed" else previous(now, node.span)
     )
@@ -267,7 +267,7 @@ def _pick(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
         and hint
         and types.is_finite(hint)
     ):
-        array = infer(*given(node, 1), scope, Array(hint, REAL))
+        array = infer(given(node, 1)[0], scope, Array(hint, REAL))
         inner = scope.child()
         inner.give(name := tree.Name("the weights", span=array.span), array)
         return across(replace(node, arguments=(name,)), inner, None, make)

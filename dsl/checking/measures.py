@@ -177,7 +177,7 @@ def _aggregate(name: str, value: Term, when: Term | None, span: Span) -> Term:
 
 
 def _progress(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
-    name, phase = name_of(node.function), scope.phase(*given(node, 1))
+    name, phase = name_of(node.function), scope.phase(given(node, 1)[0])
     if name == "reached" and phase not in scope.context.criteria:
         raise error("misplaced", "this phase has no `until` to reach", node.arguments[0].span)
     return terms.Progress(BOOL if name == "reached" else INT, node.span, name, phase)
@@ -212,7 +212,7 @@ def _probe(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
 def _look(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
     inner = scope.child()
     inner.functions = FUNCTIONS
-    value = infer(*given(node, 1), inner, hint)
+    value = infer(given(node, 1)[0], inner, hint)
     return terms.Look(value.type, node.span, value, name_of(node.function) == "outcome")
 
 
@@ -245,16 +245,17 @@ def measure(node: tree.Measure, outer: Scope, units: Mapping[int, str]) -> Perio
     parts = [each for each in (node.value, node.condition) if each]
     if period and (period.unit, period.length) == ("step", 1) and not _is_summary(parts, scope):
         inner = _sampling(scope)
-        sampled = node.condition and condition(node.condition, inner)
+        sampled = condition(node.condition, inner) if node.condition else None
         value, when = _aggregate("last", infer(node.value, inner), sampled, node.value.span), None
     else:
         inner = summarising(scope, Summary(period))
-        value, when = infer(node.value, inner), node.condition and condition(node.condition, inner)
+        value = infer(node.value, inner)
+        when = condition(node.condition, inner) if node.condition else None
     while isinstance(value.type, Array):
         if isinstance(value, terms.Build):
             binders, value = [*binders, value.binder], value.body
         else:
-            binders.append(Binder("_", value.type.index))
+            binders.append(Binder("_", types.dimensions(value.type)[0]))
             value = terms.index(value, [terms.local(binders[-1], value.span)])
     domains.within_limit([binder.type for binder in binders], node.name.span)
     [value] = numbers([value], "a measure", as_real=True)
@@ -320,12 +321,12 @@ def _police_sample(aggregate: terms.Aggregate, binders: list[Binder], scope: Sco
     for part in terms.walk(aggregate):
         if isinstance(part, terms.Aggregate | terms.Earlier) and not part.free <= set(binders):
             hint = "summarise steps last, as in `sum(sum(x[i] for i in D))`, or index the measure"
-            message = "this follows one value through time, so it cannot stand inside `for` or arithmetic on arrays"
+            message = "a summary of steps cannot stand inside `for`, or in arithmetic on arrays"
             raise error("misplaced", message, part.span, hint=hint)
     for part in terms.walk(aggregate, stop=terms.Look):
         if isinstance(part, terms.Read) and _is_looked_at(part.variable):
             text = part.span.text
-            hint = f"write `seen({text})` for before this step's choice, or `outcome({text})` for after it"
+            hint = f"write `seen({text})` for before the choice, or `outcome({text})` for after it"
             raise error(
                 "which-look",
                 f"say which value of `{part.variable.name}` is meant",

@@ -234,7 +234,7 @@ class Binding:
             own = variable.owner == entity.name and variable.kind in ("attribute", "timer")
             return own or variable.kind in access.FIXED or entity.may_sense(variable)
 
-        hint = "a mechanism gets parameters, its entity's attributes and what that senses; add a `sense`"
+        hint = "a mechanism gets parameters, and what its entity has or senses; add a `sense`"
         place = Place("an argument of `gamma`", may_read, access.MECHANISMS, False, hint)
         police(term, place, self.context)
         if entity.binders or any(all(sources) for sources in entity.sensed.values()):
@@ -345,7 +345,7 @@ class Binding:
                 own and (chosen or variable is not self.new_choice)
             )
 
-        hint = "a mechanism sees only its parameters and memory; `choice` is for `update after choosing`"
+        hint = "it sees only its parameters and memory, and `choice` in `update after choosing`"
         police(part, Place(called, may_read, access.MECHANISMS, draws, hint), self.context)
 
     def member(self, node: tree.Field, whose: Terms, scope: Scope) -> Symbol | Term:

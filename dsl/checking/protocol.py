@@ -127,7 +127,7 @@ class Protocol:
         return model.Phase(
             node.span, name, number, "trial", count, setup,
             self._criterion(limit.until, number, entries),
-            limit.every and self._count(limit.every, self.scope, "`every`"),
+            self._count(limit.every, self.scope, "`every`") if limit.every else None,
             bool(node.stop), bool(node.shuffled), entries,
         )  # fmt: skip
 

@@ -1,4 +1,4 @@
-"""Checks blocks. `let`, `if` and `for` work anywhere; each kind of block adds its own statements."""
+"""Checks blocks. `let`, `if` and `for` work anywhere; each kind of block adds its own."""
 
 from collections.abc import Callable, Sequence
 

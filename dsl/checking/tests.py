@@ -35,9 +35,7 @@ def test(
     def special(each: tree.Node, inner: Scope) -> list[model.Statement] | None:
         match each:
             case tree.Step(givens, drawing) if not protocol:
-                outcomes = drawing and tuple(
-                    domains.whole(n, inner, "an outcome", 0) for n in drawing
-                )
+                outcomes = tuple(domains.whole(n, inner, "an outcome", 0) for n in drawing or ())
                 return [model.Step(each.span, tuple(_given(g, inner) for g in givens), outcomes)]
             case tree.Step():
                 raise error(

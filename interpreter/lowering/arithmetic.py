@@ -1,4 +1,4 @@
-"""Operations with their run-time checks, each left out where the operands' ranges make it needless."""
+"""Operations with their run-time checks, each left out where ranges prove it needless."""
 
 import math
 from collections.abc import Sequence

@@ -76,7 +76,7 @@ def assign(statement: model.Set, env: Env, cause: str) -> None:
 
 
 def initialise(value: model.Value, env: Env, at: tuple[Value, ...] = ()) -> None:
-    """Give a variable, or its part at some leading indices, the value of a term that does not read it."""
+    """Give a variable, or its part at some indices, the value of a term that does not read it."""
     variable = value.variable
     view = values.indexed(cells.view_of(variable, env), variable.type, at)
     count = types.cells(values.result_type(variable.type, at))

@@ -93,7 +93,7 @@ def _forced(
 
 
 def pick(term: terms.Pick, values: View, size: int, env: Env) -> Value:
-    """The position that is drawn. What cannot be drawn has weight 0, or else value minus infinity."""
+    """The position drawn. What cannot be drawn has weight 0, or else value minus infinity."""
     b, drawn = env.b, bits(term.key, env)
 
     def value(at: Operand) -> Value:
@@ -157,7 +157,7 @@ def _among_few(weights: View, size: int, drawn: Value, env: Env) -> tuple[Value,
 
 
 def _search(weights: Sequence[Value], drawn: Value) -> tuple[Value, Value]:
-    """A weight of 0 repeats the sum before it, and the point is below the total: it is never hit."""
+    """A weight of 0 is never hit: it repeats the sum before it, and the point is below the last."""
     sums = [weights[0]]
     for weight in weights[1:]:
         sums.append(sums[-1] + weight)

@@ -1,4 +1,4 @@
-"""Stage 4: mechanisms take their arguments, learn and choose. Also what the protocol does to them."""
+"""Stage 4, in which mechanisms learn and choose; and what the protocol does to them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -180,7 +180,7 @@ def _parts(gamma: model.Gamma, copy: Value, count: int, unit: Unit) -> list[Valu
 
 
 def given(motor: Variable, unit: Unit) -> tuple[View, View]:
-    """In a driven build: whether the caller has given each cell of a motor a value, and the value."""
+    """In a driven build: whether each cell of a motor has been given a value, and the value."""
     size, zero = types.cells(motor.type), unit.b.value(0)
     value = unit.cell(
         ("given value", motor), "scratch", size, is_real(motor.type), range_of(motor.type)

@@ -153,7 +153,7 @@ class Protocol:
             b.pause()
 
     def _occasion(self, phase: model.Phase, trial: Operand, part: int = 0) -> None:
-        """Key the protocol's draws by phase and trial, so that they do not depend on trials' lengths."""
+        """Key the protocol's draws by phase and trial, so that trials' lengths do not matter."""
         start = self.b.value(randomness.hashed(f"{phase.name}/{part}"))
         self.b.store(self.unit.cell("occasion"), randomness.output(start, trial))
 

@@ -1,7 +1,7 @@
 """Keyed random bits. Each thing that draws has its own SplitMix64 sequence, read at the step.
 
 The sequence starts from a hash of the subject, the draw's name and its indices, so no draw depends
-on any other. SplitMix64 is from Steele, Lea and Flood (2014), with the constants of Vigna's version.
+on any other. SplitMix64 is from Steele, Lea and Flood (2014), with Vigna's constants.
 """
 
 from hashlib import blake2b

@@ -1,4 +1,4 @@
-"""Samples measures during a run. Each period has a row of running sums, opened at its first step."""
+"""Samples measures. Each period has a row of running sums, opened at its first step."""
 
 import math
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ class Sampler:
         )
 
     def place(self, aggregate: Aggregate, row: Value, cell: Value) -> Value:
-        """Where its running value is. Its count of samples, if it has one, is `cells` further on."""
+        """Where its running value is. Any count of its samples is `cells` further on."""
         return row + self.starts[aggregate] + cell
 
     def _is_on(self) -> Value:
@@ -149,7 +149,7 @@ class Sampler:
         return values.nested(self.measure.binders, term.weight, env)
 
     def _history(self, lag: Earlier, env: Env, back: int) -> View:
-        """A ring of the last values. `age` counts closes since the last reset, this one included."""
+        """A ring of the last values. `age` counts closes since the last reset, with this one."""
         binders, width, ring = self.measure.binders, types.cells(lag.type), lag.steps + 1
         key = ("history", self.measure.name, self.lags.index(lag))
         slot = self.unit.cell(

@@ -1,4 +1,4 @@
-"""Simultaneous writes. Each `next` leaves its value pending, and all are stored when the stage ends."""
+"""Simultaneous writes. Each `next` leaves its value pending until the stage ends."""
 
 import math
 from collections.abc import Callable, Iterable

@@ -4,7 +4,8 @@ The protocol asks for a period of steps by setting `running`, with the step at w
 out (`close at`) or a phase of steps is over (`stop at`), and the number of any ending to watch.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from ...dsl import model
 from ...dsl.terms import Term, Variable
@@ -70,8 +71,7 @@ class Step:
             sampler.reserve(1)
         unit.note(Note("look"))
         unit.remember(True, "now")
-        integrated = rates.integrate(env)
-        stage.run(self.model.rules, env, lambda: (integrated(), self._pass_time()))
+        stage.run(self.model.rules, env, partial(self._pass_time, rates.integrate(env)))
         links.deliver_all(env)
         for signal in self.model.signals:
             blocks.initialise(signal, env)
@@ -82,8 +82,9 @@ class Step:
             b.store(unit.slot(clocks.ended), ended)
             b.store(unit.slot(clocks.timed_out), ~ended)
 
-    def _pass_time(self) -> None:
+    def _pass_time(self, store_rates: Callable[[], None]) -> None:
         b, unit = self.b, self.unit
+        store_rates()
         for value in self.model.initial:
             if (timer := value.variable).kind == "timer":
                 for at in b.count(unit.slot(timer).size, 4):

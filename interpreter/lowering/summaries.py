@@ -19,7 +19,7 @@ from .unit import Env, Unit, is_real
 
 REPLICATE, PHASE, PERIOD, STEPS, SHORT, HEADER = range(6)
 MOMENTS = 4
-"""For each cell: a count, the first value, and the sums of differences from it and of their squares."""
+"""For each cell: a count, the first value, and the sums of gaps from it and of their squares."""
 _STATISTICS = ("sum", "min", "max", "first", "last")
 _WINDOWS = {None: 0, "first": 1, "last": 2}
 
@@ -90,7 +90,7 @@ class Summaries:
     def series(self, term: terms.Series, env: Env) -> Value:
         b, unit = self.b, self.unit
         length = values.scalar(term.length, env) if term.length else b.value(1)
-        window = _WINDOWS[term.window or (term.name if term.name in _WINDOWS else None)]  # type: ignore[index]
+        window = _WINDOWS[term.window or (term.name if term.name in _WINDOWS else None)]
         phase = -1 if term.phase is None else term.phase
         b.call(self._scanner(term.measure), self._cell(term, env), phase, window, length)
         found = unit.cell("statistics", "scratch", 1 + len(_STATISTICS), real=True)
@@ -215,7 +215,7 @@ class Summaries:
 
     def _hoist(self, sampler: Sampler) -> dict[Term, Slot]:
         """What a measure reads of whole phases is the same in each of its periods."""
-        measure, found = sampler.measure, {}
+        measure, found = sampler.measure, dict[Term, Slot]()
         for term in (
             terms.walk(measure.value, measure.when, stop=terms.Series)
             if not sampler.whole_run
@@ -234,7 +234,7 @@ class Summaries:
                 found[term] = self.b.slot("hoisted", "local", sampler.cells, True)
                 for cell, inner in sampler.each_cell(term, Env(self.unit, special=self.special)):
                     self.b.store(found[term], self.series(term, inner), cell)
-        return found  # type: ignore[return-value]
+        return found
 
     def _in_row(
         self, sampler: Sampler, number: Value, cell: Value, hoisted: dict[Term, Slot]

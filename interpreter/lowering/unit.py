@@ -1,4 +1,4 @@
-"""What all the parts of one lowering share: the builder, the slots of variables, faults and notes."""
+"""What the parts of one lowering share: the builder, the slots of variables, faults and notes."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

@@ -113,11 +113,7 @@ def lower(
         case terms.If(condition=condition, then=then, otherwise=otherwise):
             test = scalar(condition, env)
             if isinstance(wanted, Array):
-                view = (
-                    View(b.temporary(types.cells(wanted), is_real(wanted)), b.value(0))
-                    if not target
-                    else target
-                )
+                view = place()
                 with b.when(test):
                     write(view, then, env, at)
                 with b.when(~test):

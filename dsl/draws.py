@@ -59,7 +59,9 @@ def _label(node: tree.Node) -> str | None:
     match node:
         case tree.Next(target) | tree.Set(target) | tree.Given(target):
             return _target(target)
-        case tree.Field() | tree.Binder() | tree.During():
+        case tree.Arm(pattern):
+            return f"arm {pattern!r}"
+        case tree.Field() | tree.Binder() | tree.Named():
             return None
     if isinstance(node, _UNNAMED) or hasattr(node, "name") or isinstance(node, tree.Test):
         return f"{kind_of(node)} {name_of(node)}"

@@ -132,6 +132,8 @@ class Gamma:
     choice: Type
     arguments: tuple[Value, ...]
     memory: tuple[Value, ...]
+    definitions: tuple[Value, ...]
+    """What it works out from memory alone, for showing. Nothing stores these."""
     last_choice: Variable
     new_choice: Variable
     frozen: Variable
@@ -379,5 +381,7 @@ def terms_in(part: object) -> Iterator[Term]:
         for item in part.values() if isinstance(part, Mapping) else part:
             yield from terms_in(item)
     elif type(part).__module__ == __name__:
-        skipped = ("inputs", "gamma", "briefing") + ("memory",) * isinstance(part, Forget)
+        skipped = ("inputs", "gamma", "briefing", "definitions") + ("memory",) * isinstance(
+            part, Forget
+        )
         yield from terms_in([value for name, value in vars(part).items() if name not in skipped])

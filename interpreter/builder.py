@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from . import ir, ranges
-from .ir import HIGHEST, HUGE, LOWEST, Code, Function, Number, Region, Slot
+from .ir import HIGHEST, HUGE, LOWEST, Code, Function, Number, Region, Slot, is_truth
 
 _SHORT_BRANCH = 80
 _SLOW = frozenset(["^", "exp", "log", "log2", "log10", "sin", "cos", "tan", "tanh", "atan2"])
 _IDENTITY = {"+": 0, "-": 0, "*": 1, "div": 1, "|": 0, "xor": 0}
 _LARGEST_LOCAL = 32
+_SHORT_COPY = 16
 
 
 class Value(ir.Value):
@@ -173,6 +174,10 @@ class Builder:
         self.code.append(ir.Op(out, "spread", (value,)))
         return out
 
+    def lane_number(self) -> Value:
+        """In lock step: which of the replicates this is."""
+        return self._emit("lane number", False, 0, ir.LANES - 1, self.value(0))
+
     def lane(self, vector: Value, at: Operand) -> Value:
         return self._emit("lane", vector.real, vector.low, vector.high, vector, self.value(at))
 
@@ -268,7 +273,7 @@ class Builder:
 
     def copy(self, target: Slot, to: Operand, source: Slot, start: Operand, count: int) -> None:
         to, start = self.value(to), self.value(start)
-        if count <= 8:
+        if count <= _SHORT_COPY:
             for at, value in enumerate([self.load(source, start + at) for at in range(count)]):
                 self.store(target, value, to + at)
             return
@@ -392,6 +397,7 @@ class Builder:
             yield from map(self.value, range(int(first.low), int(end.low)))
             return
         counter = self.local(first, (first.low, max(first.high, end.high)))
+        counter.counter = True
         with self.loop():
             self.leave((at := self.load(counter)) >= end)
             at = self.assume(at, first.low, max(first.low, end.high - 1))
@@ -424,10 +430,6 @@ class Builder:
         for code, fill in self._later:
             with self.capture(code):
                 fill()
-
-
-def is_truth(value: ir.Value) -> bool:
-    return not value.real and value.low >= 0 and value.high <= 1
 
 
 def _harmless(instruction: ir.Instruction) -> bool:

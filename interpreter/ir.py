@@ -41,6 +41,10 @@ class Slot:
     constant: bool = False
     temporary: bool = False
     """Written whole before each use, so a write needs no guard."""
+    counter: bool = False
+    """It counts the rounds of a loop, and is not read after it."""
+    lanes: int = 1
+    """In lock step: how many cells it has for each of its own."""
     offset: int = -1
 
 
@@ -57,6 +61,10 @@ class Value:
         return self.low == self.high
 
 
+def is_truth(value: Value) -> bool:
+    return not value.real and value.low >= 0 and value.high <= 1
+
+
 @dataclass(slots=True)
 class Op:
     out: Value
@@ -70,6 +78,8 @@ class Load:
     slot: Slot
     at: Value
     volatile: bool = False
+    mask: Value | None = None
+    """With a vector of indices: the lanes to read."""
 
 
 @dataclass(slots=True)
@@ -77,11 +87,12 @@ class Store:
     slot: Slot
     at: Value
     value: Value
+    mask: Value | None = None
 
 
 @dataclass(slots=True)
 class Copy:
-    """The two ranges may overlap."""
+    """The two ranges may overlap, if the target starts first."""
 
     target: Slot
     to: Value

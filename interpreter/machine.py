@@ -76,8 +76,7 @@ class Machine:
         point: Mapping[str, Number] | None = None,
     ) -> None:
         self.program, self.unit, self.model = program, program.unit, program.model
-        room = np.zeros(program.layout.size + LANES, np.int64)
-        self.buffer = room[-room.ctypes.data // 8 % LANES :][: program.layout.size]
+        self.buffer = _aligned(program.layout.size)
         self.address = self.buffer.ctypes.data
         self.heaps: dict[Slot, NDArray[np.int64]] = {}
         self.hooks: dict[model.Gamma, Hook] = {}
@@ -101,11 +100,11 @@ class Machine:
                 self.set(("context", gamma), hook.context)
 
     def cells(self, slot: Slot) -> NDArray[Any]:
-        """A live view of a slot."""
-        if slot.region == "heap":
-            return self.heaps.get(slot, np.zeros(0, np.int64))
-        view = self.buffer[slot.offset : slot.offset + slot.size]
-        return view.view(np.float64) if slot.real else view
+        """A live view of a slot. In lock step, one that can differ has a row for each lane."""
+        view = self.buffer[slot.offset : slot.offset + slot.size * slot.lanes]
+        view = self.heaps.get(slot, view[:0]) if slot.region == "heap" else view
+        view = view.view(np.float64) if slot.real else view
+        return view.reshape(-1, slot.lanes).T if slot.lanes > 1 else view
 
     def named(self, key: object) -> NDArray[Any]:
         """A live view of the slot with a key; empty if the program has no use for it."""
@@ -180,15 +179,16 @@ class Machine:
         return 1
 
     def _grow(self, slot: Slot, needed: int) -> None:
-        old = self.cells(slot)
+        old = self.heaps.get(slot, self.buffer[:0])
         if needed > limits.RESULT_CELLS:
             [measure] = [m for m in self.model.measures if slot.name.endswith(f"{m.name!r})")]
             message = f"`{measure.name}` needs over {limits.RESULT_CELLS:,} cells for one replicate"
             raise error("limit", message, measure.span, hint="measure it in longer blocks")
-        self.heaps[slot] = np.zeros(max(needed, min(2 * len(old), limits.RESULT_CELLS)), np.int64)
+        room = max(needed, min(2 * len(old) // slot.lanes, limits.RESULT_CELLS))
+        self.heaps[slot] = _aligned(room * slot.lanes)
         self.heaps[slot][: len(old)] = old
         self.buffer[slot.offset] = self.heaps[slot].ctypes.data
-        self.set(("capacity", slot), len(self.heaps[slot]))
+        self.set(("capacity", slot), room)
 
     def _site(self, gamma: model.Gamma) -> Site:
         fields = {}
@@ -207,6 +207,12 @@ class Machine:
         copies = math.prod(types.size(binder.type) for binder in gamma.copies)
         briefings = tuple(each.name for each in gamma.briefings)
         return Site(gamma.name, self.buffer, fields, gamma.options, gamma.choice, copies, briefings)
+
+
+def _aligned(size: int) -> NDArray[np.int64]:
+    """Zeros that start on a cache line."""
+    room = np.zeros(size + LANES, np.int64)
+    return room[-room.ctypes.data // 8 % LANES :][:size]
 
 
 def _is_per_copy(argument: model.Value, gamma: model.Gamma) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from ..dsl.model import Model
-from . import llvm
+from . import llvm, lockstep
+from .layout import lay_out
 from .lowering.assemble import Lowering
 from .lowering.unit import Build
 from .native import library
@@ -23,7 +24,8 @@ class Program:
             extend(lowering)
         self.model, self.unit = model, lowering.unit
         self.unit.b.finish()
-        self.layout = llvm.lay_out(self.unit.b.slots)
+        self.scattered = lockstep.widen(self.unit.b.functions) if self.unit.build.lockstep else 0
+        self.layout = lay_out(self.unit.b.slots)
         self.assembly = llvm.assembly(self.unit.b.functions, self.layout)
         self._functions: dict[str, Callable[..., int]] = {}
 

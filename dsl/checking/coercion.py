@@ -45,6 +45,8 @@ def coerce(term: Term, type: Type, what: str, code: str = "out-of-domain") -> Te
     hint = ""
     if types.is_whole(type) and isinstance(given, Real):
         hint = "make it whole with `round`, `floor` or `ceil`; `div` divides whole numbers"
+    elif type == BOOL and types.scalar(given) == BOOL:
+        hint = "say how its cells count, with `all(...)` or `any(...)`"
     elif type == BOOL and types.is_number(given):
         hint = "compare it with something, as in `x > 0`"
     elif types.is_number(type) and given == BOOL:

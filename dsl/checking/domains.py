@@ -13,6 +13,8 @@ from . import constants, expressions
 from .coercion import coerce
 from .scope import Lazy, Scope
 
+_MOST_AXES = 8
+
 
 def domain(node: tree.Node, scope: Scope) -> Type:
     match node:
@@ -107,13 +109,27 @@ def finite(node: tree.Node, scope: Scope) -> Type:
 
 
 def bind(nodes: Iterable[tree.Node], scope: Scope) -> list[Binder]:
-    """A binder for each dimension. The named ones are added to the scope."""
-    return [
-        scope.bind(node.name, finite(node.domain, scope))
-        if isinstance(node, tree.Binder)
-        else Binder("_", finite(node, scope))
-        for node in nodes
-    ]
+    """A binder for each dimension. The named ones are added to the scope.
+
+    A type of arrays, such as a position on a grid, stands for one dimension for each cell.
+    """
+    found = []
+    for node in nodes:
+        name, extent = (node.name, node.domain) if isinstance(node, tree.Binder) else (None, node)
+        type = domain(extent, scope)
+        if isinstance(type, types.Array) and types.is_finite(part := types.scalar(type)):
+            within_limit(types.dimensions(type), extent.span, _MOST_AXES)
+            parts = [Binder(name.text if name else "_", part) for _ in range(types.cells(type))]
+            if name:
+                scope.give(
+                    name,
+                    terms.Items(type, name.span, tuple(terms.local(p, name.span) for p in parts)),
+                )
+            found += parts
+        else:
+            type = finite(extent, scope)
+            found.append(scope.bind(name, type) if name else Binder("_", type))
+    return found
 
 
 def run_through(nodes: Iterable[tree.Binder], scope: Scope) -> tuple[Over, ...]:
@@ -127,7 +143,7 @@ def run_through(nodes: Iterable[tree.Binder], scope: Scope) -> tuple[Over, ...]:
                 wide = type if type.low <= type.high else INT
                 found.append(Over(scope.bind(node.name, wide), (low, high)))
                 continue
-        found.append(Over(bind([node], scope)[0]))
+        found += map(Over, bind([node], scope))
     within_limit([over.binder.type for over in found if not over.ends], node.span)
     return tuple(found)
 
@@ -151,22 +167,26 @@ def full_type(dimensions: tree.Nodes, element: tree.Node, scope: Scope) -> Type:
     return type
 
 
+def bind_named(dimensions: tree.Nodes, scope: Scope) -> tuple[list[Binder], list[Type]]:
+    """Binders up to the last named dimension, and the dimensions that the value itself must have."""
+    named = max(
+        (n + 1 for n, each in enumerate(dimensions) if isinstance(each, tree.Binder)), default=0
+    )
+    return bind(dimensions[:named], scope), [each.type for each in bind(dimensions[named:], scope)]
+
+
 def valued(
     dimensions: tree.Nodes, element: tree.Node | None, value: tree.Node, scope: Scope, what: str
 ) -> Term:
     """The whole value of a declaration: cell by cell over its named dimensions."""
     inner = scope.child()
-    binders = bind(dimensions, inner)
-    named = max(
-        (n + 1 for n, each in enumerate(dimensions) if isinstance(each, tree.Binder)), default=0
-    )
-    rest = [binder.type for binder in binders[named:]]
+    binders, rest = bind_named(dimensions, inner)
     if element:
         term = expressions.fit(value, types.array(rest, domain(element, scope)), inner, what)
     else:
         term = expressions.infer(value, inner, types.array(rest, INT) if rest else None)
         term = coerce(term, types.array(rest, types.scalar(term.type)), what) if rest else term
-    return terms.build(binders[:named], term)
+    return terms.build(binders, term)
 
 
 def declare_type(node: tree.TypeName, scope: Scope) -> None:

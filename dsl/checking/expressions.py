@@ -147,11 +147,17 @@ def _power(base: Term, exponent: Term, span: Span) -> Term:
 def compare(operator: str, *sides: Term, span: Span) -> Term:
     left, right = sides
     if isinstance(left.type, Array) or isinstance(right.type, Array):
-        if operator not in ("==", "!=") or not all(isinstance(s.type, Array) for s in sides):
-            hint = "compare cell by cell, as in `all(a[i] > 0 for i in ...)`"
-            message = "an array can only be compared with another, by `==` or `!=`"
-            raise error("type-mismatch", message, span, hint=hint)
-        same = reduction("all", cellwise(sides, lambda a, b: compare("==", a, b, span=span), span))
+        whole = operator in ("==", "!=") and all(isinstance(side.type, Array) for side in sides)
+        each = cellwise(
+            sides,
+            lambda a, b: compare(
+                operator.replace("!", "=") if whole else operator, a, b, span=span
+            ),
+            span,
+        )
+        if not whole:
+            return each
+        same = reduction("all", each)
         return same if operator == "==" else negation(same, span)
     if types.is_number(left.type) and types.is_number(right.type):
         return operate(operator, numbers(sides, ""), span)
@@ -244,9 +250,15 @@ def _match(node: tree.Match, subject: Term, scope: Scope, hint: Type | None) -> 
             hint_text = "add the arms that are missing, or a last arm `else -> ...`"
             message = f"this `match` has no arm for {which}"
             raise error("bad-match", message, node.subject.span, hint=hint_text)
-    known = [result.value for result in results if isinstance(result, Const)]
-    if small and len(known) == len(results):
-        table = tuple(known[taken.get(value, -1)] for value in types.values(subject.type))
+    known = [constants.cells_of(result) for result in results]
+    if (
+        small
+        and None not in known
+        and types.size(subject.type) * types.cells(type) <= _LARGEST_MATCH
+    ):
+        table = tuple(
+            c for value in types.values(subject.type) for c in known[taken.get(value, -1)] or ()
+        )
         return terms.index(terms.Table(Array(subject.type, type), node.span, table), [subject])
     whole = results[-1]
     for at in reversed(range(len(results) - 1)):

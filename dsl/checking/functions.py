@@ -11,7 +11,7 @@ from ..source import Span
 from ..terms import Binder, Const, Over, Term
 from ..types import BOOL, INT, REAL, Array, Int, Real, Type
 from ..variants import name_of
-from . import constants, domains
+from . import constants, domains, literals
 from .coercion import cellwise, coerce, common, counted, mismatch, numbers, rank, shared
 from .constants import number, operate
 from .expressions import arithmetic, compare, condition, infer, peers
@@ -206,6 +206,7 @@ def across(node: tree.Call, scope: Scope, hint: Type | None, make: Reducer) -> T
     count="how many are true, in an array or in `c for i in D`",
     any="whether any is true, in an array or in `c for i in D`",
     all="whether all are true, in an array or in `c for i in D`",
+    find="the first index at which an array, or `c for i in D`, is true",
     argmin="the first index with the least value",
     argmax="the first index with the greatest value",
     min="the least of several numbers, of an array, or of `x for i in D`",
@@ -221,24 +222,69 @@ def _reduce(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
         return reduce(lambda a, b: arithmetic(name, [a, b], span), operands)
 
     def make(over: tuple[Over, ...], where: Term | None, body: Term) -> Term:
-        if name in ("count", "any", "all"):
+        if name in ("count", "any", "all", "find"):
             body = coerce(body, BOOL, _what(node))
+        if name == "find":
+            where, body = constants.both(where, body, span) if where else body, number(0, span)
         if name in ("any", "all"):
             return terms.Reduce(BOOL, span, name, over, where, body)
         [body] = numbers([body], _what(node), as_real=name == "mean")
-        type: Type = REAL if isinstance(body.type, Real) else INT
-        if name.startswith("arg"):
-            type = _only(over, node).binder.type
+        if name.startswith("arg") or name == "find":
+            kind = name.replace("find", "argmin")
+            return _an_index(
+                over,
+                where,
+                body,
+                node,
+                scope,
+                hint,
+                lambda only, *parts: terms.Reduce(only.binder.type, span, kind, (only,), *parts),
+            )
+        type = REAL if isinstance(body.type, Real) else INT
         return terms.Reduce(type, span, name.replace("count", "sum"), over, where, body)
 
     return across(node, scope, None, make)
 
 
-def _only(over: tuple[Over, ...], node: tree.Call) -> Over:
-    if len(over) > 1:
-        message = f"`{name_of(node.function)}` gives one index, so it runs through only one"
-        raise error("wrong-arguments", message, node.span)
-    return over[0]
+def _an_index(
+    over: tuple[Over, ...],
+    where: Term | None,
+    body: Term,
+    node: tree.Call,
+    scope: Scope,
+    hint: Type | None,
+    make: Callable[[Over, Term | None, Term], Term],
+) -> Term:
+    """Choose a value of one binder. Several binders give a position: an array of their values."""
+    if len(over) == 1:
+        return make(over[0], where, body)
+    span, parts = node.span, [each.binder.type for each in over]
+    if any(each.ends for each in over):
+        raise error("not-constant", "with several indices, each needs fixed ends", span)
+    joint = Binder("_", literals.joint_type(parts, span))
+
+    def split(whole: Term) -> list[Term]:
+        return [terms.Part(part, span, whole, at) for at, part in enumerate(parts)]
+
+    def inside(term: Term) -> Term:
+        for each, part in zip(over, split(terms.local(joint, span)), strict=True):
+            term = terms.Let(term.type, term.span, each.binder, part, term)
+        return term
+
+    def position(whole: Term) -> Term:
+        element, cells = common(split(whole), "the indices")
+        [subject] = node.arguments
+        named = isinstance(subject, tree.Generator) and len(subject.binders) == 1
+        like = (
+            domains.domain(subject.binders[0].domain, scope)
+            if isinstance(subject, tree.Generator) and named
+            else hint
+        )
+        fits = like and types.cells(like) == len(over)
+        dimensions = types.dimensions(like) if like and fits else [Int(0, len(over) - 1)]
+        return terms.Items(types.array(dimensions, element), span, tuple(cells))
+
+    return shared([make(Over(joint), where and inside(where), inside(body))], position, span)
 
 
 def _key(node: tree.Call, scope: Scope) -> str:
@@ -252,7 +298,9 @@ def _key(node: tree.Call, scope: Scope) -> str:
 )
 def _pick(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
     def make(over: tuple[Over, ...], where: Term | None, body: Term) -> Term:
-        only = _only(over, node)
+        return _an_index(over, where, body, node, scope, hint, pick)
+
+    def pick(only: Over, where: Term | None, body: Term) -> Term:
         if not types.is_finite(only.binder.type):
             message = "the ends of this range need bounded domains"
             raise error("type-mismatch", message, node.span)

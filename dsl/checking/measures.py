@@ -156,7 +156,7 @@ def _summary(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
         raise error("needs-summary", f"here `{name}` needs a measure to work on", span, hint=advice)
     inner = _sampling(scope)
     when = condition(subject.condition, inner) if isinstance(subject, tree.Sampled) else None
-    value = infer(subject.value if isinstance(subject, tree.Sampled) else subject, inner)
+    value = infer(subject.value if isinstance(subject, tree.Sampled) else subject, inner, hint)
     return _aggregate(name, value, when, span)
 
 
@@ -241,16 +241,22 @@ def measure(node: tree.Measure, outer: Scope, units: Mapping[int, str]) -> Perio
     """`units` says of each phase whether it counts steps or trials."""
     period = _period(node.period, outer, units)
     scope = outer.child()
-    binders = domains.bind(node.dimensions, scope)
+    binders, rest = domains.bind_named(node.dimensions, scope)
+    hint = types.array(rest, REAL) if rest else None
     parts = [each for each in (node.value, node.condition) if each]
     if period and (period.unit, period.length) == ("step", 1) and not _is_summary(parts, scope):
         inner = _sampling(scope)
         sampled = condition(node.condition, inner) if node.condition else None
-        value, when = _aggregate("last", infer(node.value, inner), sampled, node.value.span), None
+        value, when = (
+            _aggregate("last", infer(node.value, inner, hint), sampled, node.value.span),
+            None,
+        )
     else:
         inner = summarising(scope, Summary(period))
-        value = infer(node.value, inner)
+        value = infer(node.value, inner, hint)
         when = condition(node.condition, inner) if node.condition else None
+    if rest and types.dimensions(value.type) != tuple(rest):
+        value = coerce(value, types.array(rest, types.scalar(value.type)), f"`{node.name.text}`")
     while isinstance(value.type, Array):
         if isinstance(value, terms.Build):
             binders, value = [*binders, value.binder], value.body

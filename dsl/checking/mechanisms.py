@@ -1,7 +1,7 @@
 """Checks `gamma`. A mechanism is a template, checked afresh for the motors that it is bound to."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from typing import cast
@@ -423,6 +423,7 @@ class Binding:
             choice=self.choice,
             arguments=tuple(self.values.values()),
             memory=tuple(memory),
+            definitions=tuple(self._derived()),
             last_choice=self.last_choice,
             new_choice=self.new_choice,
             frozen=self.entity.frozen,
@@ -432,6 +433,14 @@ class Binding:
             in_python=bool(self.template.in_python),
             span=self.node.span,
         )
+
+    def _derived(self) -> Iterator[model.Value]:
+        for lazy in self.members.values():
+            held = lazy.made[0].held if lazy.made else None
+            if isinstance(held, terms.Definition) and held.formals == self.copies:
+                if {read.variable.kind for read in terms.reads(held.body)} == {"memory"}:
+                    variable = self._variable(lazy.name, "memory", held.body.type, self.scope)
+                    yield model.Value(variable, terms.build(self.copies, held.body))
 
     def _check_form(self) -> None:
         name, parts = self.template.name.text, self.template.parts

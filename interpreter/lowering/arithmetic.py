@@ -140,7 +140,7 @@ def part(position: Value, domains: Sequence[Type], which: int) -> Value:
     """One of the values at a position in the product of their domains."""
     b, sizes = position.builder, [types.size(each) for each in domains]
     stride, count = math.prod(sizes[which + 1 :]), math.prod(sizes)
-    if len(domains) > 1 and count <= 256:
+    if len(domains) > 1 and count <= 128:
         members = types.values(domains[which])
         return b.load(
             b.table(tuple(members[at // stride % sizes[which]] for at in range(count)), False),

@@ -6,7 +6,7 @@ tests `test0()`, `test1()` and so on.
 """
 
 from ...dsl import model, types
-from ..ir import Function
+from ..ir import LANES, Function
 from . import tests, values
 from .protocol import Protocol
 from .sampling import Sampler
@@ -41,14 +41,17 @@ class Lowering:
             self.protocol.start(replicate)
         self.play = Function("play")
         with b.define(self.play):
-            with b.loop():
-                b.call(self.protocol.advance)
-                b.leave(~b.load(self.step.running))
-                b.call(self.step.period)
+            b.call(self.protocol.advance)
+            if build.driven:
+                with b.loop():
+                    b.leave(~b.load(self.step.running))
+                    b.call(self.step.period)
+                    b.call(self.protocol.advance)
             self.summaries.finish()
         with b.define(Function("run", (first := b.formal(), count := b.formal()), exported=True)):
-            for at in b.count(count):
-                b.call(self.start, first + at)
+            lanes, lane = (LANES, b.lane_number()) if build.lockstep else (1, 0)
+            for at in b.count(count // lanes):
+                b.call(self.start, first + at * lanes + lane)
                 b.call(self.play)
                 self.summaries.keep()
         for number, test in enumerate(checked.tests if build.tests else ()):

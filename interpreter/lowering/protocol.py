@@ -1,5 +1,8 @@
-"""The protocol, as a function `advance` that returns whenever it has asked for a period of steps,
-and goes on from there when it is called again. `running` is 0 once it has nothing more to ask."""
+"""The protocol, as a function `advance`.
+
+In a driven build it returns whenever it has asked for a period of steps, and goes on from there
+when it is called again; `running` is 0 once it has nothing more to ask. Otherwise it runs them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -38,7 +41,8 @@ class Protocol:
         self.step, self.summaries, self.samplers = step, summaries, list(samplers.values())
         self.env = Env(unit, occasion=True)
         self._functions: dict[object, Function] = {}
-        self.advance = Function("advance", exported=unit.build.driven, resume=unit.cell("resume"))
+        resume = unit.cell("resume") if unit.build.driven else None
+        self.advance = Function("advance", exported=unit.build.driven, resume=resume)
         with self.b.define(self.advance):
             self._script(self.model.protocol)
             self._end()
@@ -147,10 +151,20 @@ class Protocol:
         b = self.b
         with b.when(~b.load(self.unit.slot(self.clocks.first_look))):
             self.step.ask(close_at=self.step.now())
-            b.pause()
+            self._wait()
+        if not self.unit.build.driven:
+            b.leave(kind="return")
+            return
         with b.loop():
             b.store(self.step.running, 0)
             b.pause()
+
+    def _wait(self) -> None:
+        """Have the period that has been asked for run."""
+        if self.unit.build.driven:
+            self.b.pause()
+        else:
+            self.b.call(self.step.period)
 
     def _occasion(self, phase: model.Phase, trial: Operand, part: int = 0) -> None:
         """Key the protocol's draws by phase and trial, so that trials' lengths do not matter."""
@@ -165,7 +179,7 @@ class Protocol:
         for clock in (self.clocks.phase_step, self.clocks.trial_step, self.clocks.trial):
             step.count(clock, restart=True)
         for sampler in self.samplers:
-            sampler.begin_phase()
+            sampler.begin_phase(phase.number)
         self._occasion(phase, -1)
         unit.note(Note("phase", phase.name, phase.span))
         self._commands(phase.setup)
@@ -178,7 +192,7 @@ class Protocol:
         else:
             with b.when(count > 0):
                 step.ask(stop_at=step.now() + count, until=phase.until)
-                b.pause()
+                self._wait()
                 b.store(length, step.now() - b.load(step.began), phase.number)
                 b.store(reached, b.load(step.met), phase.number)
         if phase.stop:
@@ -273,7 +287,7 @@ class Protocol:
         if saved:
             b.call(self._shared(("probe", saved), partial(self._enter_probe, saved)))
         b.call(self._shared(("begin", trial.name), partial(self._begin, trial)))
-        b.pause()
+        self._wait()
         result()
         if saved:
             b.call(self._shared(("restore", saved), partial(self._leave_probe, saved)))

@@ -91,7 +91,7 @@ def reduce(term: terms.Reduce, env: Env) -> Value:
         return b.assume(result, 0, 1)
     if name not in ("sum", "product"):
         if term.where or any(each.ends for each in term.over):
-            message = f"there is nothing to take the {name} of"
+            message = f"`{term.span.text.partition('(')[0]}` has nothing to work on"
             env.require(~found, "undefined", term.span, lambda: message)
         if name != "mean":
             return (

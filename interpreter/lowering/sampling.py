@@ -35,6 +35,13 @@ class Sampler:
             unit.cell((part, name), "cursor", bounds=(0, 2**50))
             for part in ("count", "row", "left", "period")
         )
+        phases = max(1, len(unit.model.phases))
+        self.firsts, self.ends = (
+            unit.cell((part, name), "cursor", phases, bounds=(0, 2**50)) for part in ("from", "to")
+        )
+        """For each phase: the number of its first row, and of the one after its last."""
+        self.current = unit.cell(("current", name), "cursor", self.width)
+        """The row that is being added to. It lies in the buffer, to be kept in registers."""
         self.owed = unit.cell(("owed", name), "subject", bounds=(-1, 2**50))
         self.whole_run = measure.period.unit == "run"
         self.sampled = bool(self.aggregates) or not self.whole_run
@@ -63,11 +70,11 @@ class Sampler:
         return on
 
     def start(self) -> None:
-        for slot in (self.count, self.left, self.period):
-            self.b.store(slot, 0)
+        for slot in (self.count, self.left, self.period, self.row, self.firsts, self.ends):
+            self.b.fill(slot, 0)
         self.forget()
+        self.reserve(1)
         if self.whole_run:
-            self.reserve(1)
             self._open()
 
     def forget(self) -> None:
@@ -79,8 +86,10 @@ class Sampler:
         more = 1 + (steps // period.length if period.unit == "step" else 0)
         self.unit.reserve(self.rows, (self.b.load(self.count) + more) * self.width)
 
-    def begin_phase(self) -> None:
+    def begin_phase(self, number: int) -> None:
         if not self.whole_run:
+            for slot in (self.firsts, self.ends):
+                self.b.store(slot, self.b.load(self.count), number)
             self.b.store(self.left, 0)
             self.b.store(self.period, 0)
 
@@ -95,31 +104,39 @@ class Sampler:
     def end_trial(self) -> None:
         if self.measure.period.unit == "trial" and self.measure.period.length > 1:
             with self.b.when(self._is_on()):
-                self.b.add(self.rows, 1, self.b.load(self.row) + TRIALS)
+                self.b.add(self.current, 1, TRIALS)
+
+    def flush(self) -> None:
+        """Bring the rows up to date."""
+        self.b.copy(self.rows, self.b.load(self.row), self.current, 0, self.width)
+
+    def _focus(self, row: Value) -> None:
+        with self.b.when(row.differs(self.b.load(self.row)), rare=True):
+            self.flush()
+            self.b.store(self.row, row)
+            self.b.copy(self.current, 0, self.rows, row, self.width)
 
     def _open(self) -> None:
-        b, period, rows = self.b, self.measure.period, self.rows
-        row = b.load(self.count) * self.width
-        b.store(self.row, row)
+        b, period, rows = self.b, self.measure.period, self.current
+        self.flush()
+        b.store(self.row, b.load(self.count) * self.width)
         b.add(self.count)
         b.store(self.left, period.length if period.unit == "step" else 2**50)
-        b.store(
-            rows,
-            0 if self.whole_run else b.load(self.unit.slot(self.unit.model.clocks.phase)),
-            row + PHASE,
-        )
-        b.store(rows, b.load(self.period), row + PERIOD)
+        phase = 0 if self.whole_run else b.load(self.unit.slot(self.unit.model.clocks.phase))
+        b.store(rows, phase, PHASE)
+        b.store(self.ends, b.load(self.count), phase)
+        b.store(rows, b.load(self.period), PERIOD)
         b.add(self.period)
-        b.fill(rows, 0, row + STEPS, 2)
+        b.fill(rows, 0, STEPS, 2)
         for each in self.aggregates:
             real = is_real(each.value.type)
             ends: dict[str, Operand] = {
                 "min": HUGE if real else HIGHEST,
                 "max": -HUGE if real else LOWEST,
             }
-            b.fill(rows, ends.get(each.name, 0), row + self.starts[each], self.cells)
+            b.fill(rows, ends.get(each.name, 0), self.starts[each], self.cells)
             if self.is_counted(each):
-                b.fill(rows, 0, row + self.starts[each] + self.cells, self.cells)
+                b.fill(rows, 0, self.starts[each] + self.cells, self.cells)
 
     def close(self, env: Env) -> None:
         b = self.b
@@ -133,16 +150,21 @@ class Sampler:
                 self._open()
             if self.measure.period.unit == "step":
                 b.add(self.left, -1)
-            row = b.load(self.row)
-            b.add(self.rows, 1, row + STEPS)
-            self._sample([each for each in self.aggregates if each not in self.deferred], row, env)
+            b.add(self.current, 1, STEPS)
+            self._sample([each for each in self.aggregates if each not in self.deferred], env)
             if self.deferred:
-                b.store(self.owed, row)
+                b.store(self.owed, b.load(self.row))
 
     def look(self, env: Env) -> None:
         if self.deferred:
             with self.b.when((row := self.b.load(self.owed)) >= 0):
-                self._sample(self.deferred, row, replace(env, moment="close"))
+                # Only probes can have opened other rows since the sample became due.
+                latest, probed = self.b.load(self.row), _has_probes(self.unit.model)
+                if probed:
+                    self._focus(row)
+                self._sample(self.deferred, replace(env, moment="close"))
+                if probed:
+                    self._focus(latest)
                 self.forget()
 
     def each_cell(self, term: Term, env: Env) -> Iterator[tuple[Value, Env]]:
@@ -164,7 +186,7 @@ class Sampler:
         view = self._history(term, env, term.steps)
         return view if isinstance(term.type, types.Array) else cells.load(view, self.unit)
 
-    def _sample(self, aggregates: list[Aggregate], row: Value, env: Env) -> None:
+    def _sample(self, aggregates: list[Aggregate], env: Env) -> None:
         b = self.b
         for each in aggregates:
             lag = max(
@@ -172,15 +194,15 @@ class Sampler:
             )
             with b.when(age(self.unit) > lag if lag else b.value(1)):
                 for cell, inner in self.each_cell(each, replace(env, special=self._earlier)):
-                    self._take(each, row, cell, inner)
+                    self._take(each, cell, inner)
 
-    def _take(self, aggregate: Aggregate, row: Value, cell: Value, env: Env) -> None:
-        b, rows, real = self.b, self.rows, is_real(aggregate.value.type)
+    def _take(self, aggregate: Aggregate, cell: Value, env: Env) -> None:
+        b, rows, real = self.b, self.current, is_real(aggregate.value.type)
         wanted = values.scalar(aggregate.when, env) if aggregate.when else b.value(1)
         value = b.choose(
             wanted, partial(values.scalar, aggregate.value, env), lambda: b.value(0, real)
         )
-        place = self.place(aggregate, row, cell)
+        place = self.place(aggregate, b.value(0), cell)
         old = b.load(rows, place, real)
         count = b.load(rows, place + self.cells) if self.is_counted(aggregate) else b.value(1)
         match aggregate.name:
@@ -196,7 +218,7 @@ class Sampler:
                 new = b.select(wanted & ~count, value, old)
             case _:
                 wanted &= value
-                new = b.select(wanted & ~count, b.load(rows, row + STEPS) - 1, old)
+                new = b.select(wanted & ~count, b.load(rows, STEPS) - 1, old)
         b.store(rows, new, place)
         if self.is_counted(aggregate):
             b.store(rows, count + wanted, place + self.cells)
@@ -208,3 +230,7 @@ def age(unit: Unit) -> Value:
 
 def _waits(aggregate: Aggregate) -> bool:
     return any(isinstance(each, terms.Look) and each.outcome for each in terms.walk(aggregate))
+
+
+def _has_probes(checked: model.Model) -> bool:
+    return any(each.probe for phase in checked.phases for each in model.entries(phase.entries))

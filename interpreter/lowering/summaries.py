@@ -35,8 +35,9 @@ class Summaries:
         """`length` or `reached`, for each phase; -1 where it has not run."""
         return self.unit.cell(name, "book", self.phases)
 
-    def _cursor(self, part: str, name: str, size: int = 1) -> Slot:
-        return self.unit.cell((part, name), "cursor", size, bounds=(0, 2**50))
+    def _settled(self, name: str) -> Slot:
+        """How many of a measure's rows have their values."""
+        return self.unit.cell(("settled", name), "cursor", bounds=(0, 2**50))
 
     def _row(self, name: str, number: Value) -> tuple[Slot, Value]:
         kept = self.b.load(self.unit.cell(("kept", name), "scratch"))
@@ -48,9 +49,7 @@ class Summaries:
         for name in ("length", "reached"):
             self.b.fill(self.progress(name), -1)
         for name in self.samplers:
-            self.b.store(self._cursor("settled", name), 0)
-            for part in ("from", "to"):
-                self.b.fill(self._cursor(part, name, self.phases), 0)
+            self.b.store(self._settled(name), 0)
 
     def or_missing(self, term: Term, env: Env, when: Term | None = None) -> Value:
         """A term over measures, as a real that is NaN if anything it needs is missing."""
@@ -122,11 +121,11 @@ class Summaries:
         self._scanners[name] = Function("scan", formals)
         with b.define(self._scanners[name]):
             at, backwards = b.op("max", phase, 0), window.equals(2)
-            start = b.select(phase < 0, 0, b.load(self._cursor("from", name, self.phases), at))
+            start = b.select(phase < 0, 0, b.load(self.samplers[name].firsts, at))
             end = b.select(
                 phase < 0,
-                b.load(self._cursor("settled", name)),
-                b.load(self._cursor("to", name, self.phases), at),
+                b.load(self._settled(name)),
+                b.load(self.samplers[name].ends, at),
             )
             taken, count = b.local(0), b.local(0)
             found = dict(zip(_STATISTICS, map(b.local, (0.0, HUGE, -HUGE, 0.0, 0.0)), strict=True))
@@ -176,8 +175,9 @@ class Summaries:
         measure, period = sampler.measure, sampler.measure.period
         self._settlers[name] = Function("settle")
         with b.define(self._settlers[name]):
-            count, settled = b.load(sampler.count), self._cursor("settled", name)
+            count, settled = b.load(sampler.count), self._settled(name)
             unit.reserve(*self._row(name, count))
+            sampler.flush()
             hoisted = self._hoist(sampler)
             for number in b.count(count, start=b.op("max", b.load(settled) - 1, 0)):
                 raw, (rows, row) = number * sampler.width, self._row(name, number)
@@ -198,11 +198,6 @@ class Summaries:
                     [*header, done < period.length if period.length > 1 else b.value(0)]
                 ):
                     b.store(rows, part, row + at)
-                starts, ends = (self._cursor(part, name, self.phases) for part in ("from", "to"))
-                b.store(
-                    starts, b.select(~b.load(ends, phase), number, b.load(starts, phase)), phase
-                )
-                b.store(ends, number + 1, phase)
                 for cell, inner in sampler.each_cell(measure.value, Env(unit)):
                     inner = replace(inner, special=self._in_row(sampler, number, cell, hoisted))
                     b.store(
@@ -280,7 +275,7 @@ class Summaries:
         """End a replicate: work out every measure, and what the claims need of this subject."""
         b, unit, checked = self.b, self.unit, self.unit.model
         for name in self.samplers:
-            b.store(self._cursor("settled", name), 0)
+            b.store(self._settled(name), 0)
             b.call(self._settler(name))
         columns = [*checked.quantities, *outcomes(checked)]
         subjects, done = unit.cell("subjects", "heap"), unit.cell("subjects done", "scratch")
@@ -305,7 +300,8 @@ class Summaries:
         unit.reserve(means, b.value(self.phases * cells * MOMENTS))
         for phase in b.count(self.phases):
             start, end = (
-                b.load(self._cursor(part, name, self.phases), phase) for part in ("from", "to")
+                b.load(self.samplers[name].firsts, phase),
+                b.load(self.samplers[name].ends, phase),
             )
             unit.reserve(curve, (end - start) * (self.phases * cells * MOMENTS))
             for slot in (total, count):

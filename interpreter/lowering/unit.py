@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Moment = Literal["now", "look", "close"]
 GROW, NOTE = 1, 2
 """What native code can ask of Python."""
+_EACH_STEP = ("look", "sensed", "chosen", "close", "fired")
 _REGIONS: dict[str, Region] = {
     "attribute": "world", "timer": "world", "motor": "world", "formal": "book",
 }  # fmt: skip
@@ -32,6 +33,8 @@ class Build:
     """The caller takes single steps, and may give motors their values and force finite draws."""
     traced: bool = False
     tests: bool = False
+    lockstep: bool = False
+    """Eight replicates at once; see `interpreter/lockstep.py`. It goes with none of the others."""
 
 
 @dataclass(frozen=True)
@@ -202,6 +205,9 @@ class Unit:
             wanted = (
                 self.b.load(self.flag("tracing", "scratch")) if note.variable else self.b.value(1)
             )
+            if note.event in _EACH_STEP:
+                step = self.b.load(self.slot(self.model.clocks.step))
+                wanted &= step >= self.b.load(self.cell("quiet until", "scratch"))
             with self.b.when(wanted):
                 self.host(NOTE, len(self.notes) - 1, first, second)
 

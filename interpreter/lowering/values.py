@@ -6,13 +6,14 @@ Indexing a comprehension, definition or conditional works out only the cells tha
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ...dsl import terms, types
 from ...dsl.terms import Binder, Term
 from ...dsl.types import Array, Type
 from ..builder import Value
 from . import arithmetic, cells, draws, memo, reductions
-from .unit import Env, View, is_real
+from .unit import Env, View, is_real, range_of
 
 _UNROLLED_ROUNDS = 16
 _UNROLLED_TERMS = 400
@@ -113,12 +114,13 @@ def lower(
         case terms.If(condition=condition, then=then, otherwise=otherwise):
             test = scalar(condition, env)
             if isinstance(wanted, Array):
-                view = place()
-                with b.when(test):
-                    write(view, then, env, at)
-                with b.when(~test):
-                    write(view, otherwise, env, at)
-                return view
+                if target is None or target.slot.temporary:
+                    size, real = types.cells(wanted), is_real(wanted)
+                    target = View(
+                        b.slot("chosen", "local", size, real, range_of(wanted)), b.value(0)
+                    )
+                b.branch(test, *(partial(write, target, arm, env, at) for arm in (then, otherwise)))
+                return target
             return b.choose(test, _thunk(then, env, at), _thunk(otherwise, env, at))
         case terms.Let(binder=binder, value=value, body=body):
             return lower(body, env.bind(binder, lower(value, env)), at, target)

@@ -86,7 +86,9 @@ Operand = Value | Number
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, lockstep: bool = False) -> None:
+        # With eight replicates, one or another takes nearly every branch anyway.
+        self.short_branch = _SHORT_BRANCH * (4 if lockstep else 1)
         self.slots: list[Slot] = []
         self.functions: list[Function] = []
         self.code: Code = []
@@ -334,7 +336,7 @@ class Builder:
 
     def _flatten(self, condition: Value, yes: Code, no: Code) -> bool:
         """Run both arms, with each store and check under its arm's condition, if they are short."""
-        if len(yes) + len(no) > _SHORT_BRANCH or not all(map(_harmless, yes + no)):
+        if len(yes) + len(no) > self.short_branch or not all(map(_harmless, yes + no)):
             return False
         for arm in (yes, no):
             guarded = any(isinstance(each, ir.Store | ir.Check) for each in arm)

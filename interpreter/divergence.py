@@ -1,4 +1,4 @@
-"""Finds what can differ between replicates that run in lock step, and where their paths can part."""
+"""Finds what can differ between replicates in lock step, and where their paths can part."""
 
 from collections.abc import Sequence
 

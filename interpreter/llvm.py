@@ -198,9 +198,8 @@ class _Writer(Operations):
                 if kind == "pause":
                     assert self.function.resume
                     self.pauses.append(after)
-                    lines.append(
-                        f"store i64 {len(self.pauses)}, ptr {self.cell(self.function.resume.offset)}"
-                    )
+                    place = self.cell(self.function.resume.offset)
+                    lines.append(f"store i64 {len(self.pauses)}, ptr {place}")
                 lines += [
                     f"br label %{self.exits[-1]}" if kind == "break" else "ret i64 0",
                     f"{after}:",

@@ -182,7 +182,7 @@ class _Widener:
                 self.code.append(each)
 
     def largest(self, value: Value) -> Value:
-        """The one call to Python that lock step makes is for room, and the most is enough for all."""
+        """Lock step calls Python only for room, and the most is enough for all."""
         if value not in self.wide:
             return value
         return self.op(

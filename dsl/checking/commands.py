@@ -40,9 +40,9 @@ class Commands:
                 return [s for t in targets for s in check.get(verb, self._freeze)(verb, t, scope)]
         return None
 
-    def set(self, node: tree.Set, scope: Scope) -> model.Set:
+    def set(self, node: tree.Set, scope: Scope, also: str = "") -> model.Set:
         variable, indices, term = target(node.target, scope)
-        if variable.kind not in ("param", "attribute", "timer", "memory") or variable.holding:
+        if variable.kind not in ("param", "attribute", "timer", "memory", also) or variable.holding:
             hint = "`set` changes a parameter, an attribute or a mechanism's memory"
             message = f"the {variable.kind} `{variable.name}` cannot be set"
             raise error("cannot-write", message, node.target.span, hint=hint)

@@ -168,7 +168,7 @@ def full_type(dimensions: tree.Nodes, element: tree.Node, scope: Scope) -> Type:
 
 
 def bind_named(dimensions: tree.Nodes, scope: Scope) -> tuple[list[Binder], list[Type]]:
-    """Binders up to the last named dimension, and the dimensions that the value itself must have."""
+    """Binders up to the last named dimension, and the dimensions that the value must have."""
     named = max(
         (n + 1 for n, each in enumerate(dimensions) if isinstance(each, tree.Binder)), default=0
     )

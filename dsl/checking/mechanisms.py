@@ -437,10 +437,11 @@ class Binding:
     def _derived(self) -> Iterator[model.Value]:
         for lazy in self.members.values():
             held = lazy.made[0].held if lazy.made else None
-            if isinstance(held, terms.Definition) and held.formals == self.copies:
-                if {read.variable.kind for read in terms.reads(held.body)} == {"memory"}:
-                    variable = self._variable(lazy.name, "memory", held.body.type, self.scope)
-                    yield model.Value(variable, terms.build(self.copies, held.body))
+            if not isinstance(held, terms.Definition) or held.formals != self.copies:
+                continue
+            if {read.variable.kind for read in terms.reads(held.body)} == {"memory"}:
+                variable = self._variable(lazy.name, "memory", held.body.type, self.scope)
+                yield model.Value(variable, terms.build(self.copies, held.body))
 
     def _check_form(self) -> None:
         name, parts = self.template.name.text, self.template.parts

@@ -41,6 +41,8 @@ def test(
                 raise error(
                     "misplaced", "a test `with protocol` runs the protocol, not steps", each.span
                 )
+            case tree.Set():
+                return [commands.set(each, inner, also="clock")]
             case tree.Expect():
                 return list(_expect(each.condition, each.within, inner))
             case tree.Repeat(count, body):

@@ -1,10 +1,9 @@
 """Turns random bits into draws from distributions, and lets a caller force the finite ones."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from ...dsl import terms
-from ...dsl.source import Span
 from ..builder import Operand, Value
 from ..ir import HIGHEST, HUGE, LANES
 from . import arithmetic
@@ -39,12 +38,13 @@ def draw(term: terms.Draw, operands: Sequence[Value], env: Env) -> Value:
                 happens,
                 lambda: ((x > 0) & (x < 1)) + 1,
                 lambda k: k.differs(0) | (x >= 1),
-                span,
+                term,
                 env,
+                [x],
             )
         case "whole":
             count = b.op("max", checked("+", checked("-", y, x), b.value(1)), 1)
-            offset = _forced(b.op("scale", drawn, count), lambda: count, lambda k: k, span, env)
+            offset = _forced(b.op("scale", drawn, count), lambda: count, lambda k: k, term, env)
             return b.assume(x + offset, x.low, max(x.high, y.high))
     if env.unit.build.driven:
         b.store(env.unit.flag("continuous", "scratch"), 1)
@@ -61,12 +61,15 @@ def _forced(
     natural: Value,
     count: Callable[[], Value],
     outcome: Callable[[Value], Value],
-    span: Span,
+    term: terms.Draw | terms.Pick,
     env: Env,
+    odds: Iterable[Value] = (),
 ) -> Value:
     """While `forcing`, take the outcome whose number is next on the tape, and note how many there
     were. Only outcomes that can happen are numbered, and a tape that has run out reads 0."""
-    unit, b = env.unit, env.b
+    unit, b, span = env.unit, env.b, term.span
+    if unit.build.chooser:
+        return outcome(unit.build.chooser(term.key, count(), odds, env))
     if not unit.build.driven:
         return natural
 
@@ -113,7 +116,7 @@ def pick(term: terms.Pick, values: View, size: int, env: Env) -> Value:
     if term.name == "greedy":
         enough = b.op("max", best - b.op("abs", best) * _TIE, -HUGE)
         ties = _how_many(lambda at: value(at) >= enough, size, env)
-        which = _forced(b.op("scale", drawn, ties), lambda: ties, lambda k: k, term.span, env)
+        which = _forced(b.op("scale", drawn, ties), lambda: ties, lambda k: k, term, env)
         return _nth(lambda at: value(at) >= enough, which, size, env)
     if term.name == "softmax":
         weights = b.temporary(size, True)
@@ -130,8 +133,9 @@ def pick(term: terms.Pick, values: View, size: int, env: Env) -> Value:
         natural,
         lambda: _how_many(lambda at: value(at) > 0, size, env),
         lambda which: _nth(lambda at: value(at) > 0, which, size, env),
-        term.span,
+        term,
         env,
+        (value(at) / total for at in b.count(size)),
     )
 
 

@@ -1,7 +1,7 @@
 """What the parts of one lowering share: the builder, the slots of variables, faults and notes."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -35,6 +35,10 @@ class Build:
     tests: bool = False
     lockstep: bool = False
     """Eight replicates at once; see `interpreter/lockstep.py`. It goes with none of the others."""
+    chooser: Callable[[str, Value, Iterable[Value], "Env"], Value] | None = None
+    """Picks the outcome of each finite draw, from its key, its number of outcomes and their odds."""
+    observer: Callable[["Note", "Unit"], object] | None = None
+    """May add code at each point that a traced build reports."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ def range_of(type: Type) -> tuple[Number, Number]:
 
 class Unit:
     def __init__(self, checked: model.Model, build: Build) -> None:
-        self.model, self.build, self.b = checked, build, Builder()
+        self.model, self.build, self.b = checked, build, Builder(build.lockstep)
         self.faults: list[Fault] = []
         self.notes: list[Note] = []
         self.named: dict[object, Slot] = {}
@@ -198,6 +202,8 @@ class Unit:
             self.host(GROW, self.b.slots.index(heap), cells)
 
     def note(self, note: Note, first: Operand = 0, second: Operand | None = None) -> None:
+        if self.build.observer:
+            self.build.observer(note, self)
         if self.build.traced:
             self.notes.append(note)
             if second is None:

@@ -7,9 +7,10 @@ the summaries depends on the number of workers.
 import os
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,10 @@ class Moments:
     mean: NDArray[np.float64]
     squares: NDArray[np.float64]
 
+    def __getitem__(self, where: Any) -> "Moments":
+        return Moments(self.count[where], self.mean[where], self.squares[where])
+
+    @np.errstate(all="ignore")
     def merged(self, other: "Moments") -> "Moments":
         """By the formula of Chan, Golub and LeVeque. The first dimension may differ in length."""
         rows = max(len(self.count), len(other.count))
@@ -76,6 +81,11 @@ class Measured:
     """Over replicates, of each replicate's mean over a phase's periods; by phase and cell."""
     short_blocks: int
     rows: Rows | None
+
+    def merged(self, other: "Measured") -> "Measured":
+        """The rows are dropped."""
+        curve, means = self.curve.merged(other.curve), self.means.merged(other.means)
+        return Measured(curve, means, self.short_blocks + other.short_blocks, None)
 
 
 @dataclass(frozen=True)
@@ -142,7 +152,7 @@ class Runner:
         self._lock = threading.Lock()
         self._stopped = False
 
-    def chunks(self, todo: Iterable[Job], workers: int = 1) -> Iterator[Chunk]:
+    def chunks(self, todo: Iterable[Job], workers: int = 1) -> Generator[Chunk, None, None]:
         """In the order of the jobs. Closing the iterator, or Ctrl-C, stops the work at once."""
         pending: deque[Future[Chunk]] = deque()
         with ThreadPoolExecutor(workers) as pool:
@@ -228,6 +238,7 @@ class Runner:
         return Measured(curve, first, machine.get(("short", name)), rows)
 
 
+@np.errstate(all="ignore")
 def _moments(heap: NDArray[np.int64], phases: int, cells: int) -> Moments:
     width = phases * cells * summaries.MOMENTS
     table = (

@@ -1,0 +1,75 @@
+"""Runs the inline tests of a spec and judges its claims."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..dsl.diagnostics import Diagnostic, SpecError
+from ..dsl.excerpts import as_data, short_path
+from ..dsl.experiment import DEFAULT_SEED, Experiment
+from ..dsl.loading import load, shipped
+from ..interpreter.machine import Fault
+from ..interpreter.testing import Outcome, run_tests
+from .claims import Verdict
+from .records import Record, verdict_record
+from .replay import explained
+from .results import Progress, run
+
+
+@dataclass(frozen=True)
+class Examination:
+    spec: str
+    seed: int
+    tests: tuple[Outcome, ...]
+    verdicts: tuple[Verdict, ...]
+    errors: tuple[Diagnostic, ...]
+    """What makes the spec invalid, or the fault that stopped the run for its claims."""
+
+    @property
+    def passed(self) -> bool:
+        failed = self.errors or any(each.failure for each in self.tests)
+        return not failed and all(each.passed for each in self.verdicts)
+
+    def record(self) -> Record:
+        tests = [
+            {
+                "title": each.test.title,
+                "condition": dict(each.condition.labels),
+                "passed": each.failure is None,
+                "failure": each.failure and as_data(each.failure),
+            }
+            for each in self.tests
+        ]
+        return {
+            "spec": self.spec,
+            "seed": self.seed,
+            "passed": self.passed,
+            "errors": list(map(as_data, self.errors)),
+            "tests": tests,
+            "claims": list(map(verdict_record, self.verdicts)),
+        }
+
+
+def examine(
+    path: Path,
+    seed: int = DEFAULT_SEED,
+    replicates: int | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    plugins: Iterable[str] = (),
+) -> Examination:
+    """The experiment is run only if it has claims. `plugins` are named in a fault's replay."""
+    name = path.stem if shipped().get(path.stem) == path else short_path(str(path))
+    tests: tuple[Outcome, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    errors: tuple[Diagnostic, ...] = ()
+    try:
+        experiment = Experiment(load(path)).validated()
+        tests = tuple(run_tests(experiment, seed))
+        if any(experiment.base_model(levels).claims for levels in experiment.crossing):
+            verdicts = run(experiment, seed, replicates, workers, progress).verdicts
+    except Fault as fault:
+        errors = explained(fault, name, experiment, seed, plugins).diagnostics
+    except SpecError as problem:
+        errors = problem.diagnostics
+    return Examination(name, seed, tests, verdicts, errors)

@@ -1,0 +1,52 @@
+"""Writes numbers, and small charts of them, for the terminal."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..analysis.summaries import Reals
+
+MISSING = "-"
+_BARS, _PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.:-=+*#"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def decimals(values: Iterable[float | None]) -> int:
+    """Enough places for three figures of the largest value."""
+    largest = max((abs(v) for v in values if v is not None and math.isfinite(v)), default=0)
+    return max(0, 2 - math.floor(math.log10(largest))) if largest else 2
+
+
+def number(value: float | None, places: int) -> str:
+    """A value that is not 0 is never shown as 0."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    if value and (places > 6 or abs(value) >= 1e9):
+        return f"{value:.2e}"
+    if value and not round(value, places):
+        return f"{value:.1g}"
+    return f"{value + 0.0:.{min(places, 6)}f}"
+
+
+def binned(values: Reals, most: int) -> Reals:
+    """The means of at most so many runs of neighbours, passing over what is missing."""
+    if len(values) <= most:
+        return values
+    starts, known = np.arange(most) * len(values) // most, np.isfinite(values)
+    counts = np.add.reduceat(known.astype(np.int64), starts)
+    totals: Reals = np.add.reduceat(np.where(known, values, 0), starts)
+    return totals / np.where(counts, counts, np.nan)
+
+
+def sparkline(values: Reals, low: float, high: float, plain: bool) -> str:
+    """A gap stands for a missing value."""
+    bars = _PLAIN_BARS if plain else _BARS
+    span = (high - low) or 1.0
+    return "".join(
+        bars[min(len(bars) - 1, int(share * len(bars)))] if math.isfinite(share) else " "
+        for share in ((values - low) / span).tolist()
+    )

@@ -15,7 +15,7 @@ from .machine import Moment
 Cells = NDArray[Any] | Mapping[int, Number]
 """A value in its shape; of a sparse variable, the cells that have been written, by position."""
 Event = Literal[
-    "state", "commands", "phase", "trial", "step", "closing look", "reset", "restored",
+    "state", "commands", "phase", "trial", "step", "closing look", "reset", "restored", "learnt",
 ]  # fmt: skip
 
 
@@ -33,8 +33,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Reading:
-    """The value of a signal at the look, of a motor after the choice, of an argument of a mechanism,
-    briefing or trial, or of anything in a record of the state."""
+    """The value of a signal at the look, of a motor after the choice, of an argument, or of
+    anything in a record of the state."""
 
     variable: Variable
     value: Cells
@@ -44,8 +44,8 @@ class Reading:
 class Told:
     """The protocol briefed a mechanism, or had it forget."""
 
-    gamma: model.Gamma
-    command: str
+    command: model.Brief | model.Forget
+    arguments: list[Reading]
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Record:
     """A step, or something between steps, with its entries in the order in which they happened.
 
     `state` opens each stretch of a trace. `commands` are those between phases, and `restored` ends
-    a probe.
+    a probe. `learnt` holds the mechanisms' memory, and is not part of a trace.
     """
 
     event: Event
@@ -83,7 +83,5 @@ class Record:
     """The phase, or the type of trial. For a closing look, `ended` or `timed out`."""
     entries: list[Entry] = field(default_factory=list)
     pictures: tuple[Picture, ...] = ()
-    memory: tuple[Reading, ...] = ()
-    """What the mechanisms hold at the end of a step or closing look, if that was asked for."""
     complete: bool = True
     """False if a fault cut it short."""

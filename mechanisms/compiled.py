@@ -90,6 +90,9 @@ class Compiled:
     def failure(self, status: int) -> tuple[str, tuple[str, ...]]:
         return self.faults.get(status, "its compiled code raised an exception"), ()
 
+    def interrupt(self) -> None:
+        """Native code cannot be cut short; the interpreter stops between calls."""
+
 
 @dataclass(frozen=True)
 class _Member:

@@ -84,5 +84,12 @@ class Hook(Protocol):
     def context(self) -> int: ...
 
     def failure(self, status: int) -> tuple[str, tuple[str, ...]]:
-        """Why the last call returned this status: a message, and lines to show below it."""
+        """Why the last call returned this status: a message, and lines to show below it.
+
+        If Ctrl-C ended the call, this raises KeyboardInterrupt instead.
+        """
+        ...
+
+    def interrupt(self) -> None:
+        """From any thread: the run is being stopped, so end a call that might take long."""
         ...

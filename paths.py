@@ -6,4 +6,5 @@ ROOT = Path(__file__).parent
 GRAMMAR = ROOT / "grammar.lark"
 SPECS = ROOT / "specs"
 LIBRARY = SPECS / "library"
+TEMPLATES = SPECS / "templates"
 MECHANISMS = ROOT / "mechanisms"

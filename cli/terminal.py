@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    class Screen(Console):
+        def on_broken_pipe(self) -> None:
+            """Rich would exit with 1, which here means a fault."""
+            raise BrokenPipeError
+
+    return Screen(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic], stderr: bool = True) -> None:

@@ -10,6 +10,8 @@ TERMS = 200_000
 """In one expression, with the definitions that it uses written out."""
 RESULT_CELLS = 200_000_000
 """In one measure of one replicate."""
+ROUNDS = 100
+"""Of a `repeat` around phases."""
 CONDITIONS = 4096
 SWEEP_VALUES = 100_000
 STEPS = 2**40

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..paths import LIBRARY, SPECS
+from ..paths import LIBRARY, SPECS, TEMPLATES
 from . import limits, tree
 from .diagnostics import Diagnostic, SpecError, UsageError, error, listing, suggestion
 from .parser import parse
@@ -33,7 +33,9 @@ class Document:
 
 def shipped() -> dict[str, Path]:
     """The specs that come with worldspec, by name."""
-    paths = [path for path in sorted(SPECS.rglob("*.world")) if path.parent != LIBRARY]
+    paths = [
+        path for path in sorted(SPECS.rglob("*.world")) if path.parent not in (LIBRARY, TEMPLATES)
+    ]
     return {path.stem: path for path in paths}
 
 

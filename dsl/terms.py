@@ -254,7 +254,8 @@ class Aggregate(Term):
 
 @dataclass(frozen=True)
 class Series(Term):
-    """A summary of one cell of a measure over periods, or its value in the `same` period."""
+    """A summary of one cell of a measure over periods, or its value in the `same` period, or
+    `length` periods before that."""
 
     name: str
     measure: str

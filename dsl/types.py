@@ -189,9 +189,8 @@ def describe(type: Type) -> str:
         case Real(low, high) if math.isfinite(low) and math.isfinite(high):
             return f"real in {low:.15g}..{high:.15g}"
         case Int(low, high) | Real(low, high):
-            whole = INT if isinstance(type, Int) else REAL
-            end = f" >= {low:.15g}" * (low > whole.low) + f" <= {high:.15g}" * (high < whole.high)
-            return ("int" if whole is INT else "real") + end
+            name, whole = ("int", INT) if isinstance(type, Int) else ("real", REAL)
+            return name + _end(">", low, whole.low) + _end("<", high, whole.high)
         case IntSet(members):
             return f"{{{', '.join(map(str, members))}}}"
         case Enum(labels, name):
@@ -199,6 +198,16 @@ def describe(type: Type) -> str:
         case Joint(parts):
             return f"({', '.join(map(describe, parts))})"
     return f"[{', '.join(map(describe, dimensions(type)))}] of {describe(scalar(type))}"
+
+
+def _end(operator: str, bound: Number, furthest: Number) -> str:
+    """An open end of a real domain is held as the next number inside it."""
+    if bound == furthest:
+        return ""
+    beyond = math.nextafter(bound, furthest)
+    if isinstance(bound, float) and len(repr(beyond)) < len(repr(bound)):
+        return f" {operator} {beyond:.15g}"
+    return f" {operator}= {bound:.15g}"
 
 
 def noun(type: Type) -> str:

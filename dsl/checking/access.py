@@ -57,7 +57,12 @@ def _police(term: Term, root: Term, place: Place, context: Context) -> None:
     if not place.may_read(variable):
         noun = {"argument": "mechanism's argument", "formal": "argument", "param": "parameter"}
         message = f"{place.name} cannot read the {noun.get(variable.kind, variable.kind)} `{name}`"
-        raise refuse("cannot-read", message, place.hint)
+        hidden = variable.kind in ("memory", "argument") and place.stage not in (0, MECHANISMS)
+        raise refuse(
+            "cannot-read",
+            message,
+            "a mechanism acts on the world only through motors" if hidden else place.hint,
+        )
     if term.previous and variable.kind == "argument" and place.stage == MECHANISMS:
         return
     if term.previous and context.written.get(name, CLOSE) >= place.stage:

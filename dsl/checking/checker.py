@@ -88,7 +88,7 @@ class _Checker:
         }
         self.context = Context(name_draws(declarations + document.borrowed), varied)
         self.protocol = next(iter(self.all(tree.Protocol)), None)
-        self.phases = phase_nodes(self.protocol, self.context.problems)
+        self.phases = phase_nodes(self.protocol.body if self.protocol else (), self.context)
         self.context.phases = Enum(tuple(self.phases) or ("none",), "Phase")
         self.context.criteria = {
             at for at, each in enumerate(self.phases.values()) if each.limit.until
@@ -142,7 +142,7 @@ class _Checker:
         return scope
 
     def _time_step(self, node: tree.TimeStep) -> Term:
-        term = fit(node.value, types.Real(1e-300), self.scope, "the time step")
+        term = fit(node.value, types.Real(math.ulp(0)), self.scope, "the time step")
         measures.police_summary(term, [], self.scope)
         return term
 

@@ -30,14 +30,23 @@ def domain(node: tree.Node, scope: Scope) -> Type:
             return _between(INT, node.low, node.high, node.span, scope)
         case tree.Bounded(base, ends):
             return _between(_bare(base, scope), ends.low, ends.high, node.span, scope)
-        case tree.HalfBounded(base, ">=", bound):
-            return _between(_bare(base, scope), bound, None, node.span, scope)
-        case tree.HalfBounded(base, _, bound):
-            return _between(_bare(base, scope), None, bound, node.span, scope)
+        case tree.HalfBounded(base, operator, bound):
+            low, high = (bound, None) if operator[0] == ">" else (None, bound)
+            closed = _between(_bare(base, scope), low, high, node.span, scope)
+            return closed if "=" in operator else _opened(closed, operator)
         case tree.SetOf():
             return _set(node, scope)
     hint = "a domain is `bool`, `int`, `real`, a range `0..9`, a set `{a, b}` or a type's name"
     raise error("type-mismatch", "this is not a domain", node.span, hint=hint)
+
+
+def _opened(closed: Type, operator: str) -> Type:
+    low, high = types.bounds(closed)
+    if isinstance(closed, Int):
+        return Int(int(low) + (operator == ">"), int(high) - (operator == "<"))
+    if operator == ">":
+        return Real(math.nextafter(low, math.inf), high)
+    return Real(low, math.nextafter(high, -math.inf))
 
 
 def _bare(node: tree.Node, scope: Scope) -> Type:

@@ -154,10 +154,11 @@ class Entity:
         return found
 
     def _sensed(self, signal: str, found: list[tuple["Entity", Terms]]) -> Symbol | Term:
+        own = f"[{', '.join(binder.name for binder in self.binders)}]" * bool(self.binders)
         options = [f"{e.name}{'[...]' * bool(e.binders)}.{signal}" for e, _ in found]
         emits = [each.name.text for each in self.node.members if isinstance(each, tree.Emit)]
         if signal in self.members and signal not in emits:
-            options.append(f"{self.name}.{signal}")
+            options.append(f"{self.name}{own}.{signal}")
         emitter, whose = found[0]
         if len(options) > 1 or len(whose) < len(emitter.binders):
             return Ambiguous(signal, options)

@@ -14,7 +14,7 @@ from ..source import Span
 from ..terms import Binder, Term, Terms, Variable
 from ..types import BOOL, INT, REAL, Array, Real, Type
 from ..variants import name_of
-from . import access, domains, names
+from . import access, constants, domains, names
 from .coercion import coerce, mismatch, numbers
 from .expressions import condition, fit, infer
 from .functions import FUNCTIONS, given
@@ -23,7 +23,7 @@ from .scope import Function, Scope, Symbol
 ABOUT = {
     "seen": "in a measure: a value as it was for this step's choice",
     "outcome": "in a measure: a value at the next look, once this step's choice has had its effect",
-    "earlier": "`earlier(x, n)`, in a measure: x as it was n steps ago",
+    "earlier": "`earlier(x, n)`, in a measure: x as it was n steps ago, or another measure n periods ago",
     "first": "the first sample or period; `first(MEASURE, n)` is the first n periods",
     "last": "the last sample or period; `last(MEASURE, n)` is the last n periods",
     "latency": "how many steps of the period passed before a condition first held",
@@ -218,6 +218,18 @@ def _look(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
 
 def _earlier(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
     subject, lag = given(node, 2)
+    if scope.summary and (periods := _periods(subject, scope)):
+        back = constants.number(domains.whole(lag, scope, "the lag", 1), lag.span)
+        if (
+            periods.measure.period != scope.summary.period
+            or periods.phase is not None
+            or periods.window
+        ):
+            hint_text = "both measures need the same `per`; elsewhere use `last(MEASURE, n)`"
+            raise error(
+                "misplaced", "this has no earlier period here", subject.span, hint=hint_text
+            )
+        return replace(periods, length=back).summed("mean", node.span, scope, same=True)
     value = infer(subject, scope, hint)
     for part in terms.walk(value):
         if isinstance(part, terms.Earlier) or (isinstance(part, terms.Look) and part.outcome):
@@ -294,11 +306,11 @@ def _period(
     length = domains.whole(node.count, scope, "the length of a block", 1) if node.count else 1
     possible = {at for at in units if node.unit[0] != "t" or units[at] == "trial"}
     for name in node.phases or ():
-        if scope.phase(name) not in possible:
+        if not possible.issuperset(scope.rounds(name)):
             raise error("misplaced", f"phase `{name.text}` has no trials", name.span)
     if units and not possible:
         raise error("misplaced", "no phase has trials", node.span, hint="measure it `per phase`")
-    phases = frozenset(map(scope.phase, node.phases) if node.phases else possible)
+    phases = frozenset([at for name in node.phases or () for at in scope.rounds(name)] or possible)
     return model.Period(unit, min(length, limits.STEPS), phases)
 
 

@@ -204,11 +204,16 @@ class Binding:
         """The argument for a parameter. One indexed by `Choice` is read once for each command."""
         scope, node = self.entity.sensing.child(), self.given[param.name.text]
         candidate = Binder("choice", self.choice)
-        if param.dimensions and name_of(param.dimensions[0]) == "Choice":
+        per_choice = param.dimensions and name_of(param.dimensions[0]) == "Choice"
+        if per_choice:
             self._name_motors(terms.local(candidate, node.span), scope)
-        term = infer(node, scope, hint)
+        inner = per_choice and len(param.dimensions) > 1
+        term = infer(node, scope, hint.element if inner and isinstance(hint, Array) else hint)
         self._police_argument(term)
-        term = terms.build([candidate], term) if candidate in term.free else term
+        if candidate in term.free or (
+            inner and len(types.dimensions(term.type)) == len(param.dimensions) - 1
+        ):
+            term = terms.build([candidate], term)
         for binder, value in zip(self.entity.binders, self.only, strict=False):
             term = (
                 terms.Let(term.type, term.span, binder, value, term)
@@ -390,6 +395,30 @@ class Binding:
         return body
 
     def gamma(self) -> model.Gamma:
+        """Mistakes inside a mechanism from another file are told once, at this `gamma`."""
+        problems, home = self.context.problems, self.template.span.source
+        before = len(problems)
+        try:
+            return self._gamma()
+        finally:
+            inside = [each for each in problems[before:] if each.span.source is home]
+            if inside and home is not self.node.span.source:
+                first, name = inside[0], self.template.name.text
+                message = f"`{name}` cannot be bound like this: {first.message}"
+                if not types.is_finite(self.choice):
+                    message = f"`{name}` needs motors with finite domains"
+                told = error(
+                    first.code,
+                    message,
+                    self.node.mechanism.span,
+                    related=[(first.span, first.label)],
+                )
+                problems[before:] = [
+                    *(p for p in problems[before:] if p not in inside),
+                    *told.diagnostics,
+                ]
+
+    def _gamma(self) -> model.Gamma:
         memory, updates, briefings, choose = [], {}, [], None
         for lazy in (*self.scope.domains.values(), *self.members.values()):
             with self.context.attempt():

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from .. import limits, model, terms, tree, types
-from ..diagnostics import Diagnostic, error, unknown
+from ..diagnostics import error, unknown
 from ..terms import Binder, Term, Terms, Variable
 from ..types import Int
 from ..variants import duplicate
@@ -13,20 +13,40 @@ from .access import Place, kinds, police
 from .commands import Commands
 from .entities import Entity, Instance
 from .expressions import condition, fit
-from .scope import Lazy, Scope
+from .scope import Context, Lazy, Scope
 
 _STATE = ("attribute", "timer")
 
 
 def phase_nodes(
-    protocol: tree.Protocol | None, problems: list[Diagnostic]
+    nodes: tree.Nodes | None, context: Context, suffix: str = ""
 ) -> dict[str, tree.Phase]:
+    """The phases by name, in order. Each round of a `repeat` has its own, as `name_1` and so on."""
     found: dict[str, tree.Phase] = {}
-    for node in tree.walk(protocol) if protocol else ():
-        if isinstance(node, tree.Phase) and found.setdefault(node.name.text, node) is not node:
-            first = found[node.name.text].name.span
-            problems += duplicate(f"phase `{node.name.text}`", node.name.span, first).diagnostics
+    for node in nodes or ():
+        with context.attempt():
+            parts = []
+            if isinstance(node, tree.Phase):
+                parts = [{node.name.text + suffix: node}]
+            elif isinstance(node, tree.If):
+                parts = [phase_nodes(arm, context, suffix) for arm in (node.then, node.otherwise)]
+            elif isinstance(node, tree.Repeat):
+                parts = [phase_nodes(node.body, context, each) for each in _rounds(node, suffix)]
+            for name, phase in (pair for part in parts for pair in part.items()):
+                if name in found:
+                    raise duplicate(f"phase `{name}`", phase.name.span, found[name].name.span)
+                found[name] = phase
     return found
+
+
+def _rounds(node: tree.Repeat, suffix: str) -> list[str]:
+    text = node.count.text if isinstance(node.count, tree.Number) else ""
+    if suffix:
+        raise error("misplaced", "one `repeat` of phases cannot stand in another", node.count.span)
+    if not (text.isdigit() and len(text) < 9 and 1 <= int(text) <= limits.ROUNDS):
+        message = f"phases are repeated a written number of times, from 1 to {limits.ROUNDS}"
+        raise error("not-constant", message, node.count.span)
+    return [f"_{number + 1}" for number in range(int(text))]
 
 
 class Protocol:
@@ -62,6 +82,10 @@ class Protocol:
                     test = condition(node.condition, self.scope)
                     police(test, commands.PLACE, self.context)
                     found.append(model.Branch(node.span, test, *arms))
+                elif isinstance(node, tree.Repeat):
+                    for self.context.round in _rounds(node, self.context.round):
+                        found += self.block(node.body)
+                    self.context.round = ""
                 elif isinstance(node, tree.Let):
                     raise statements.misplaced(node)
                 else:
@@ -104,7 +128,8 @@ class Protocol:
         return term
 
     def _phase(self, node: tree.Phase) -> model.Phase:
-        name, number, body = node.name.text, self.scope.phase(node.name), node.body or ()
+        number, body = self.scope.phase(node.name), node.body or ()
+        name = self.context.phases.labels[number]
         limit = self._limit(node.limit, "phase")
         count = self._count(limit.count, self.scope, f"the length of `{name}`", 0)
         if node.stop and not limit.until:

@@ -1,5 +1,6 @@
 """Names and what they stand for, and the state that one check of a spec shares."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -70,6 +71,8 @@ class Context:
     )
     """For a motor with a mechanism of its own: finds its members, as in `arm.grip.weight`."""
     phases: Enum = field(default_factory=lambda: Enum(()))
+    round: str = ""
+    """What ends the names of phases in the round of a `repeat` that is being checked."""
     criteria: set[int] = field(default_factory=set)
     """The phases that have an `until`."""
 
@@ -178,9 +181,19 @@ class Scope:
         self.context.references.append(Reference(span, lazy.name.span, type))
         return found
 
+    def rounds(self, name: tree.Name) -> list[int]:
+        """A phase, or every round of a repeated one."""
+        labels, pattern = self.context.phases.labels, re.escape(name.text) + r"_\d+"
+        found = [at for at, label in enumerate(labels) if re.fullmatch(pattern, label)]
+        return found if found and name.text not in labels else [self.phase(name)]
+
     def phase(self, name: tree.Node) -> int:
         labels = self.context.phases.labels
         text = name.text if isinstance(name, tree.Name) else name.span.text
+        text += self.context.round * (text + self.context.round in labels)
+        if text not in labels and f"{text}_1" in labels:
+            message = f"phase `{text}` is repeated; say which round"
+            raise error("unknown-name", message, name.span, f"did you mean `{text}_1`?")
         if text not in labels:
             raise unknown(f"there is no phase `{text}`", text, name.span, labels)
         return labels.index(text)

@@ -16,14 +16,14 @@ Special = Callable[[tree.Node, Scope], Sequence[model.Statement] | None]
 _HOMES: dict[type, str] = {
     tree.Next: "`next` belongs in a rule, action, trigger, update or reset; elsewhere use `set`",
     tree.Set: "`set` belongs in a protocol or test; in a rule, action, trigger or reset use `next`",
-    tree.Phase: "a phase belongs directly in the protocol, or in an `if` there",
+    tree.Phase: "a phase belongs directly in the protocol, or in an `if` or `repeat` there",
     tree.Trial: "a trial belongs in a phase of trials, and not inside `if`",
     tree.InlineTrial: "a trial belongs in a phase of trials, and not inside `if`",
     tree.Reset: "`reset` belongs directly in a trial",
     tree.Step: "`step` belongs in a test",
     tree.Expect: "`expect` belongs in a test",
     tree.Let: "`let` belongs inside a phase or trial; use `define` here",
-    tree.Repeat: "`repeat` belongs in a test, or around the trials of a phase",
+    tree.Repeat: "`repeat` belongs in a test, or around phases or trials",
 }
 
 

@@ -26,7 +26,7 @@ def copies(gamma: model.Gamma, env: Env, whose: Terms = ()) -> Iterator[tuple[Va
         for each, value in zip(gamma.instance, given, strict=False)
         if isinstance(each, terms.Local)
     ]
-    inner = replace(env, keys=())
+    inner = replace(env, keys=(), binding=gamma.span)
     for binder, value in bound:
         inner = inner.step_into(binder, value)
     matches = b.value(1)

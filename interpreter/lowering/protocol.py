@@ -24,6 +24,8 @@ Cycle = Sequence[model.Entry | model.Round]
 
 
 def command(statement: model.Statement, env: Env, path: blocks.Path | None = None) -> None:
+    if isinstance(statement, model.Forget | model.Brief):
+        env.unit.note(Note("told", statement.gamma.name, statement.span))
     match statement:
         case model.Set():
             blocks.assign(statement, env, "set")

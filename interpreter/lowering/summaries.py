@@ -240,9 +240,12 @@ class Summaries:
             if term in hoisted:
                 return self.present(b.load(hoisted[term], cell), env)
             if isinstance(term, terms.Series) and term.window == "same":
-                rows, row = self._row(term.measure, number)
+                then = number - (values.scalar(term.length, env) if term.length else 0)
+                first = b.load(sampler.firsts, b.load(sampler.rows, raw + sampling.PHASE))
+                rows, row = self._row(term.measure, b.op("max", then, 0))
+                value = b.load(rows, row + HEADER + self._cell(term, env), real=True)
                 return self.present(
-                    b.load(rows, row + HEADER + self._cell(term, env), real=True), env
+                    b.select(then >= first, value, math.nan) if term.length else value, env
                 )
             if not isinstance(term, terms.Aggregate):
                 return self.special(term, env)

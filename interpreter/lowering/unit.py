@@ -36,7 +36,7 @@ class Build:
     lockstep: bool = False
     """Eight replicates at once; see `interpreter/lockstep.py`. It goes with none of the others."""
     chooser: Callable[[str, Value, Iterable[Value], "Env"], Value] | None = None
-    """Picks the outcome of each finite draw, from its key, its number of outcomes and their odds."""
+    """Picks the outcome of each finite draw, from its key and its outcomes' number and odds."""
     observer: Callable[["Note", "Unit"], object] | None = None
     """May add code at each point that a traced build reports."""
 
@@ -244,6 +244,8 @@ class Env:
     moment: Moment = "now"
     instead: Mapping[Variable, Slot] = field(default_factory=dict)
     unrolled: int = 1
+    binding: Span | None = None
+    """In a mechanism: its `gamma`."""
     missing: Slot | None = None
     """In a summary: the flag that a missing value sets."""
     special: Callable[[Term, "Env"], Value | View] | None = None
@@ -285,5 +287,12 @@ class Env:
             b.store(self.missing, b.load(self.missing) | excused)
             value = b.select(bad, b.value(min(max(1, low), high), value.real), value)
             bad = bad & ~excused
-        fault = self.unit.fault(shown, lambda values, _: Diagnostic(code, message(*values), span))
+        related = (
+            ((self.binding, "in the mechanism bound here"),)
+            if self.binding and self.binding.source is not span.source
+            else ()
+        )
+        fault = self.unit.fault(
+            shown, lambda values, _: Diagnostic(code, message(*values), span, related=related)
+        )
         return b.check(bad, fault, tuple(shown), value, low, high)

@@ -149,6 +149,7 @@ class Forget(Statement):
     gamma: Gamma
     instance: Terms
     memory: tuple[Value, ...]
+    everything: bool = False
 
 
 @dataclass(frozen=True)

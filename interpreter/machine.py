@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -149,6 +150,16 @@ class Machine:
         if status := self.program.load()[name](self.address, *arguments):
             self.fail(status)
 
+    def call_patiently(self, name: str, *arguments: int) -> None:
+        """Make a call that may take long. It runs in a thread, since native code is deaf to Ctrl-C."""
+        self.program.load()
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                pool.submit(self.call, name, *arguments).result()
+            except KeyboardInterrupt:
+                self.stop()
+                raise
+
     def fail(self, status: int) -> NoReturn:
         """Raise the fault with this number."""
         fault = self.unit.faults[status - 1]
@@ -162,6 +173,9 @@ class Machine:
     def stop(self) -> None:
         """From any thread: have the call in progress, and all later ones, raise Stopped."""
         self.set("stop", 1)
+        self.listener = lambda *_: self.interruption()
+        for hook in self.hooks.values():
+            hook.interrupt()
 
     def interruption(self) -> NoReturn:
         raised, self._raised = self._raised, None

@@ -33,7 +33,7 @@ def run_tests(experiment: Experiment, seed: int) -> Iterator[Outcome]:
 
 def _failure(test: model.Test, number: int, machine: Machine) -> Diagnostic | None:
     try:
-        machine.call(f"test{number}")
+        machine.call_patiently(f"test{number}")
     except Fault as fault:
         steps = fault.moment.step
         return (

@@ -68,8 +68,8 @@ gamma arm = causal(posture: raised, signal: lit, goal: true, babbling: 5, explor
 define script = [true, true, false, true, true, false, true, true]
 
 test "before any outcome is known, every command scores as unseen" with arm {
-  for t in 0..3 { step arm.lift = script[t] }
-  expect sum(arm.changes) == 0 and arm.score[false] == 1 / 16
+  for t in 0..2 { step arm.lift = script[t] }
+  expect sum(arm.changes) == 0 and arm.score == [1 / 16, 1 / 16]
 }
 test "an untried pair is spread over all postures; a tried one follows its record" with arm {
   for t in 0..5 { step arm.lift = script[t] }

@@ -79,7 +79,9 @@ class Commands:
         named = instance(node.owner if isinstance(node, tree.Field) else node, scope)
         gammas = self._bound(named, node)
         if not isinstance(node, tree.Field):
-            return [model.Forget(node.span, gamma, named.whose, gamma.memory) for gamma in gammas]
+            return [
+                model.Forget(node.span, gamma, named.whose, gamma.memory, True) for gamma in gammas
+            ]
         memory = [
             (value.variable.name.rpartition(".")[2], g, value) for g in gammas for value in g.memory
         ]

@@ -23,7 +23,7 @@ from .scope import Function, Scope, Symbol
 ABOUT = {
     "seen": "in a measure: a value as it was for this step's choice",
     "outcome": "in a measure: a value at the next look, once this step's choice has had its effect",
-    "earlier": "`earlier(x, n)`, in a measure: x as it was n steps ago, or another measure n periods ago",
+    "earlier": "`earlier(x, n)`, in a measure: x n steps ago, or a measure n periods ago",
     "first": "the first sample or period; `first(MEASURE, n)` is the first n periods",
     "last": "the last sample or period; `last(MEASURE, n)` is the last n periods",
     "latency": "how many steps of the period passed before a condition first held",

@@ -8,7 +8,7 @@ from typing import cast
 
 from ...mechanisms import registry
 from .. import model, terms, tree, types
-from ..diagnostics import error, listing, unknown
+from ..diagnostics import error, listing, suggestion, unknown
 from ..draws import name_draws
 from ..parser import parse
 from ..source import Source
@@ -54,17 +54,20 @@ def bind(node: tree.Gamma, scope: Scope, templates: Templates, clocks: model.Clo
             raise error("duplicate-name", message, node.entity.span, related=related)
     if name in templates:
         template, home = templates[name]
+        if template.in_python:
+            message = "a mechanism in Python is declared in its plug-in, not in a spec"
+            hint = "remove this, and load it with `--plugin FILE`"
+            raise error("misplaced", message, template.name.span, hint=hint)
     elif source := registry.declaration(name):
         template, home = registered(source), list(scope.chain())[-1]
         scope.context.draws |= name_draws([template])
         domains.learn_labels([template], home)
     else:
         known = [*templates, *registry.names()]
-        raise unknown(f"there is no mechanism `{name}`", name, node.mechanism.span, known)
-    if template.in_python and not registry.declaration(name):
-        message = f"no Python code is registered for `{name}`"
+        near = suggestion(name, known)
+        hint = "" if near else f"there is {listing(known)}; load one in Python with `--plugin FILE`"
         raise error(
-            "unknown-name", message, node.mechanism.span, hint="load it with `--plugin FILE`"
+            "unknown-name", f"there is no mechanism `{name}`", node.mechanism.span, near, hint
         )
     scope.use(Lazy(scope.context, template.name, lambda: template), node.mechanism.span)
     motors = [each for each in entity.node.members if isinstance(each, tree.Attribute)]

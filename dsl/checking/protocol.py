@@ -83,7 +83,8 @@ class Protocol:
                     police(test, commands.PLACE, self.context)
                     found.append(model.Branch(node.span, test, *arms))
                 elif isinstance(node, tree.Repeat):
-                    for self.context.round in _rounds(node, self.context.round):
+                    for suffix in _rounds(node, self.context.round):
+                        self.context.round = suffix
                         found += self.block(node.body)
                     self.context.round = ""
                 elif isinstance(node, tree.Let):

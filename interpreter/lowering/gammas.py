@@ -55,10 +55,12 @@ def start(gamma: model.Gamma, env: Env) -> None:
     for choice in (gamma.last_choice, gamma.new_choice):
         slot = env.unit.slot(choice)
         env.b.fill(slot, min(max(0, slot.low), slot.high))
-    forget(gamma, (), gamma.memory, env)
+    forget(gamma, (), gamma.memory, True, env)
 
 
-def forget(gamma: model.Gamma, whose: Terms, memory: Sequence[model.Value], env: Env) -> None:
+def forget(
+    gamma: model.Gamma, whose: Terms, memory: Sequence[model.Value], everything: bool, env: Env
+) -> None:
     """Initial values may use arguments that follow parameters, so those are brought up to date."""
     needed = {read.variable for value in memory for read in terms.reads(value.term)}
     for value in reversed(gamma.arguments):
@@ -71,7 +73,7 @@ def forget(gamma: model.Gamma, whose: Terms, memory: Sequence[model.Value], env:
         for value in memory:
             own = at[: value.variable.instances] if value.variable.holding else at
             blocks.initialise(value, replace(inner, keys=()), own)
-        if gamma.in_python and len(memory) == len(gamma.memory):
+        if gamma.in_python and everything:
             call(gamma, Event.START, copy, 0, inner)
     _noted(gamma, f"forget {gamma.name}", env.unit)
 

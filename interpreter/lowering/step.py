@@ -150,9 +150,7 @@ class Step:
         longest = _SLICE_WITH_PYTHON if any(g.in_python for g in checked.gammas) else _LONGEST_SLICE
         length = min(max(1, _WORK_BETWEEN_POLLS // work), longest)
         with b.loop():
-            unit.stop(
-                b.poll(unit.cell("stop", "scratch")), lambda _, machine: machine.interruption()
-            )
+            unit.poll()
             for sampler in self.samplers:
                 sampler.reserve(length)
             end = self.now() + length

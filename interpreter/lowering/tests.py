@@ -45,6 +45,7 @@ def _step(statement: model.Step, env: Env, step: Step) -> None:
         b.store(unit.cell("tape length", "scratch"), tape.size)
         b.store(unit.cell("tape used", "scratch"), 0)
         b.store(forcing, 1)
+    unit.poll()
     b.call(step.look)
     b.call(step.respond)
     b.store(forcing, 0)

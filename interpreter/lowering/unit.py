@@ -195,6 +195,12 @@ class Unit:
         answer = self.b.extern(self.cell("host", "scratch"), service, *arguments)
         self.stop(~answer, lambda _, machine: machine.interruption())
 
+    def poll(self) -> None:
+        """Stop here if another thread has asked for that."""
+        self.stop(
+            self.b.poll(self.cell("stop", "scratch")), lambda _, machine: machine.interruption()
+        )
+
     def reserve(self, heap: Slot, cells: Value) -> None:
         """Make a heap slot at least this long. New cells are 0."""
         capacity = self.cell(("capacity", heap), "scratch")

@@ -53,7 +53,9 @@ Fields = Any
 
 def kernel(function: F) -> F:
     """Marks a function as compiled. Dividing by zero gives infinity or NaN, so check results."""
-    return cast(F, numba.njit(error_model="numpy", nogil=True)(function))
+    # A call would pass every member of `m` and count references to each, so kernels are inlined.
+    options = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**options)(function))
 
 
 @kernel

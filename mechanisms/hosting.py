@@ -65,6 +65,7 @@ class Copy:
 
     def _start(self) -> None:
         self._last_choice[()] = self._commands[0]
+        self._remember(self.cells)
         self.learner = self.made_by()
         self.learner.start(self.m)
 

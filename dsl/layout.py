@@ -25,6 +25,8 @@ class Line:
     flat: str | None
     blank: bool = False
     """Whether an empty line follows, when there is no author to ask."""
+    optional: bool = False
+    """It stays flat where an author, having broken the group by hand, left it so."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Group:
     hugs: bool = False
     """It need only fit as far as the first `Line` of a group inside it."""
     broken: bool = False
+    by_hand: bool = False
 
 
 Doc: TypeAlias = str | Word | Line | Comma | Indent | Group | Sequence["Doc"]
@@ -103,6 +106,8 @@ def render(doc: Doc, gap_before: Callable[[str], Gap] | None = None) -> str:
                 margins.append(margins[-1] + INDENT * groups[-1].broken)
             case _End(of):
                 (groups if isinstance(of, Group) else margins).pop()
+            case Line(optional=True) if groups[-1].by_hand and _shares(items, at, page.column()):
+                page.space = " "
             case Line() if groups[-1].broken:
                 page.end_line(margins[-1], item.blank and gap_before is None)
             case Line(flat):
@@ -162,6 +167,7 @@ def _force_breaks(items: list[_Item], authored: bool) -> None:
                     force(groups[:shared], own=False)
                 for around in lines if gap.newline else ():
                     force(around)
+                    around[-1].by_hand = True
                 lines, shared = [], len(groups)
 
 
@@ -191,6 +197,24 @@ def _fits(items: list[_Item], start: int, room: int, around: list[Group]) -> boo
         if room < 0:
             return False
     return True
+
+
+def _shares(items: list[_Item], start: int, column: int) -> bool:
+    """Whether the item after the `Line` at `start` was on the same line, and has room there."""
+    depth, column = 0, column + len(" ")
+    for item in map(items.__getitem__, range(start + 1, len(items))):
+        match item:
+            case Group(broken=True) | _Token(gap=Gap(newline=True)):
+                return False
+            case Line() | _End(Group()) if not depth:
+                break
+            case Group() | _End(Group()):
+                depth += 1 if isinstance(item, Group) else -1
+            case Line(text) | _Token(text) | str(text):
+                column += len(text or "")
+            case Comma() if not depth:
+                column += len(",")
+    return column <= WIDTH
 
 
 class _Page:

@@ -114,7 +114,7 @@ class _Printer:
         if all(map(_is_plain, nodes)):
             body = docs[:1] + [[",", Group([SPACE, doc])] for doc in docs[1:]]
         else:
-            body = _joined([",", SPACE], docs)
+            body = _joined([",", Line(" ", optional=True)], docs)
         if comma and nodes and not isinstance(nodes[0], t.Generator):
             body.append(Comma())
         roomy = len(nodes) > 2 and isinstance(nodes[0], t.Arm)

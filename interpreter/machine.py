@@ -151,7 +151,7 @@ class Machine:
             self.fail(status)
 
     def call_patiently(self, name: str, *arguments: int) -> None:
-        """Make a call that may take long. It runs in a thread, since native code is deaf to Ctrl-C."""
+        """A call that may take long. It runs in a thread, as native code is deaf to Ctrl-C."""
         self.program.load()
         with ThreadPoolExecutor(1) as pool:
             try:

@@ -144,7 +144,7 @@ def test_crib_sets_the_style():
         ("\n\n# only", "# only\n"),
         ("use a use b", "use a\nuse b\n"),
         ("define x=((a*b))+f((c),)", "define x = (a * b) + f((c))\n"),
-        ("define x = f(\na, g(b))", "define x = f(\n  a,\n  g(b),\n)\n"),
+        ("define x = f(\na, g(b),\nc)", "define x = f(\n  a, g(b),\n  c,\n)\n"),
         ("define x = [\n1, 2,\n3, 4]", "define x = [\n  1, 2,\n  3, 4,\n]\n"),
         ("define x = f(a # why\n, b)", "define x = f(\n  a,  # why\n  b,\n)\n"),
         ("protocol {\n\n# nothing\n\n}", "protocol {\n  # nothing\n}\n"),

@@ -51,23 +51,28 @@ def _arguments(gamma: model.Gamma, env: Env, settled: bool) -> None:
 
 
 def start(gamma: model.Gamma, env: Env) -> None:
+    """Nothing of the last replicate may survive, even where it should not be read."""
+    for variable in (gamma.last_choice, gamma.new_choice, *(v.variable for v in gamma.arguments)):
+        if variable not in env.unit.settled:
+            env.unit.wipe(env.unit.slot(variable))
     _arguments(gamma, env, settled=True)
-    for choice in (gamma.last_choice, gamma.new_choice):
-        slot = env.unit.slot(choice)
-        env.b.fill(slot, min(max(0, slot.low), slot.high))
     forget(gamma, (), gamma.memory, True, env)
+
+
+def _follow_parameters(gamma: model.Gamma, env: Env) -> None:
+    """Between looks, bring up to date the arguments that depend only on parameters."""
+    following = {*env.unit.model.inputs, *(value.variable for value in env.unit.model.computed)}
+    for value in gamma.arguments:
+        if all(read.variable in following for read in terms.reads(value.term)):
+            following.add(value.variable)
+            if value.variable not in env.unit.settled:
+                blocks.initialise(value, env)
 
 
 def forget(
     gamma: model.Gamma, whose: Terms, memory: Sequence[model.Value], everything: bool, env: Env
 ) -> None:
-    """Initial values may use arguments that follow parameters, so those are brought up to date."""
-    needed = {read.variable for value in memory for read in terms.reads(value.term)}
-    for value in reversed(gamma.arguments):
-        needed.update(read.variable for read in terms.reads(value.term) if value.variable in needed)
-    for value in gamma.arguments:
-        if value.variable in needed and value.variable not in env.unit.settled:
-            blocks.initialise(value, env)
+    _follow_parameters(gamma, env)
     for copy, inner in copies(gamma, env, whose):
         at = _indices(gamma, inner)
         for value in memory:
@@ -80,6 +85,7 @@ def forget(
 
 def brief(statement: model.Brief, env: Env) -> None:
     gamma, briefing = statement.gamma, statement.briefing
+    _follow_parameters(gamma, env)
     for variable, argument in zip(briefing.formals, statement.arguments, strict=True):
         values.write(cells.view_of(variable, env), argument, env)
         env.unit.note(Note("argument", f"briefing {briefing.name}", statement.span, variable))

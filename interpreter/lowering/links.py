@@ -41,8 +41,7 @@ def _queue(link: model.Link, unit: Unit) -> _Queue:
 def empty(link: model.Link, unit: Unit) -> None:
     queue = _queue(link, unit)
     for slot in (queue.due, *queue.arguments):
-        assert not isinstance(slot.initial, tuple)
-        unit.b.fill(slot, slot.initial)
+        unit.wipe(slot)
 
 
 def queue_all(env: Env) -> None:
@@ -105,8 +104,7 @@ def deliver_all(env: Env) -> None:
                 width = slot.size // queue.due.size
                 waiting = (link.longest_delay - 1) * width
                 b.copy(slot, place * width, slot, place * width + width, waiting)
-                assert not isinstance(slot.initial, tuple)
-                b.fill(slot, slot.initial, place * width + waiting, width)
+                unit.wipe(slot, place * width + waiting, width)
     for live, _, after in apart.values():
         b.copy(live, 0, after, 0, live.size)
 

@@ -195,6 +195,11 @@ class Unit:
         answer = self.b.extern(self.cell("host", "scratch"), service, *arguments)
         self.stop(~answer, lambda _, machine: machine.interruption())
 
+    def wipe(self, slot: Slot, start: Operand = 0, count: int | None = None) -> None:
+        """Return cells to what they hold in a new buffer."""
+        assert not isinstance(slot.initial, tuple)
+        self.b.fill(slot, slot.initial, start, count)
+
     def poll(self) -> None:
         """Stop here if another thread has asked for that."""
         self.stop(

@@ -4,18 +4,17 @@ import os
 import re
 from pathlib import Path
 
-from ..paths import SPECS
+from ..paths import TEMPLATES
 from .diagnostics import SpecError, UsageError, listing, suggestion
 from .loading import load
 from .parser import parse
 from .source import Source
 
 DEFAULT = "basic"
-FOLDER = SPECS / "templates"
 
 
 def titles() -> dict[str, str]:
-    return {path.stem: load(path).title for path in sorted(FOLDER.glob("*.world"))}
+    return {path.stem: load(path).title for path in sorted(TEMPLATES.glob("*.world"))}
 
 
 def create(template: str, file: str) -> list[Path]:
@@ -29,9 +28,9 @@ def create(template: str, file: str) -> list[Path]:
         )
     path = Path(f"{file.removesuffix('.world')}.world")
     name = _world_name(path.stem)
-    text = (FOLDER / f"{template}.world").read_text(encoding="utf-8")
+    text = (TEMPLATES / f"{template}.world").read_text(encoding="utf-8")
     texts = {path: text.replace(f"world {template} ", f"world {name} ", 1)}
-    if (data := FOLDER / f"{template}.csv").exists():
+    if (data := TEMPLATES / f"{template}.csv").exists():
         texts[path] = texts[path].replace(data.name, f"{name}.csv")
         texts[path.with_name(f"{name}.csv")] = data.read_text(encoding="utf-8")
     for each in texts:

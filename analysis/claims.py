@@ -1,14 +1,16 @@
 """Judges a spec's claims, from one number for each replicate and side."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
 
-from ..dsl import model
+from ..dsl import model, tree
 from ..dsl.experiment import Condition, Experiment
 from ..dsl.model import Selection
+from ..dsl.printer import unparse
 from .statistics import Finding, Outcome, Question, compare, finite
 from .summaries import Reals
 
@@ -86,7 +88,20 @@ def judge(experiment: Experiment, evidence: list[Evidence]) -> tuple[Verdict, ..
     court = _Court(experiment, evidence)
     models = map(experiment.base_model, experiment.crossing)
     claims = {(each.published, each.title): each for checked in models for each in checked.claims}
-    return tuple(map(court.verdict, claims.values()))
+    nodes = (node for node in experiment.declarations() if isinstance(node, tree.Claim))
+    return tuple(
+        court.verdict(_respelt(claims[key], node))
+        for node in nodes
+        if (key := (node.kind == "published", node.title.text)) in claims
+    )
+
+
+def _respelt(claim: model.Claim, node: tree.Claim) -> model.Claim:
+    """With its sides in the standard spelling, so that results do not depend on a spec's layout."""
+    parts = [node.first, *(each.side for each in node.relations if isinstance(each, tree.Relation))]
+    texts = (re.sub(r"(?<=[\[(])\n *|,?\n *(?=[\])])", "", unparse(part)) for part in parts)
+    sides = zip(claim.sides, texts, strict=True)
+    return replace(claim, sides=tuple(replace(s, text=" ".join(text.split())) for s, text in sides))
 
 
 @dataclass(frozen=True)
@@ -133,6 +148,8 @@ class _Court:
         named: dict[str, str] = {}
         for side in claim.sides:
             named |= side.selection
+        if named.keys() - self.axes.keys():
+            return
         free = {name: labels for name, labels in self.axes.items() if name not in named}
         for labels in product(*free.values()):
             where = dict(zip(free, labels, strict=True))
@@ -155,7 +172,7 @@ class _Court:
         # Each condition's model numbers its columns in its own way.
         for own in self.experiment.model(evidence.condition).claims:
             if (own.published, own.title) == (claim.published, claim.title):
-                side = own.sides[at]
+                side = replace(own.sides[at], text=claim.sides[at].text)
                 cells = [evidence.columns[column] for column in side.columns]
                 subjects = self.experiment.subjects(evidence.condition)
                 return _Reading(side, cells or list(side.constants), subjects)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from . import claims
 from .claims import Verdict
 from .summaries import Criterion, Group, Reals, Shape, Summary, describe, shapes
 from .tidy import Columns, Tidy
+
+if TYPE_CHECKING:
+    from .cluster import Cluster
 
 Progress = Callable[[int, int], object]
 """Gets the number of runs done, and the number in all."""
@@ -59,7 +63,7 @@ def run(
     progress: Progress | None = None,
     *,
     keep_rows: bool = False,
-    scheduler: str | None = None,
+    cluster: "Cluster | None" = None,
     each_chunk: Callable[[Chunk], object] | None = None,
 ) -> Results:
     """Run every condition of a validated experiment. A run-time check that fails raises Fault.
@@ -69,7 +73,7 @@ def run(
     tally, kept = Tally(experiment, seed, replicates, progress), []
     with_rows = keep_rows or each_chunk is not None
     todo = jobs(experiment, replicates)
-    with closing(chunks(experiment, seed, todo, with_rows, workers, scheduler)) as stream:
+    with closing(chunks(experiment, seed, todo, with_rows, workers, cluster)) as stream:
         for chunk in stream:
             if each_chunk:
                 each_chunk(chunk)
@@ -85,14 +89,12 @@ def chunks(
     todo: Iterable[Job],
     with_rows: bool,
     workers: int | None,
-    scheduler: str | None,
+    cluster: "Cluster | None",
 ) -> Generator[Chunk, None, None]:
     runner = Runner(experiment, seed, with_rows)
-    if scheduler is None:
-        return runner.chunks(todo, workers or available_cores())
-    from . import cluster
-
-    return cluster.chunks(runner, todo, scheduler)
+    if cluster:
+        return cluster.chunks(runner, todo)
+    return runner.chunks(todo, workers or available_cores())
 
 
 def count_runs(experiment: Experiment, replicates: int | None = None) -> int:

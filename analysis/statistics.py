@@ -239,7 +239,7 @@ def _hodges_lehmann(samples: _Samples, confidence: float) -> tuple[float, float,
 
 
 def _ranked_sum(rows: Reals, columns: Reals, starts: Any, rank: int) -> float:
-    """The sum at a rank among all `rows[i] + columns[j]` with `j >= starts[i]`, not listing them."""
+    """The sum at a rank among all `rows[i] + columns[j]` with `j >= starts[i]`, by bisection."""
 
     def reached(bound: float) -> Any:
         return np.maximum(np.searchsorted(columns, bound - rows, side="right"), starts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,24 +77,45 @@ class Shape:
 
 
 def shapes(checked: model.Model) -> dict[str, Shape]:
-    return {measure.name: _shape(measure, checked) for measure in checked.measures}
+    found: dict[str, Shape] = {}
+    whose: dict[str, list[bool]] = {}
+    for measure in checked.measures:
+        period, domains = measure.period, [binder.type for binder in measure.binders]
+        phases = {each.name: each.number for each in checked.phases if each.number in period.phases}
+        whose[measure.name] = [_is_instance(each, measure.value, whose) for each in measure.binders]
+        dimensions = tuple(tuple(types.cell_labels([domain])) for domain in domains)
+        cells, others = list(product(*dimensions)), [not each for each in whose[measure.name]]
+        found[measure.name] = Shape(
+            measure.name,
+            period.unit,
+            period.length,
+            {"": 0} if period.unit == "run" else phases,
+            dimensions,
+            tuple("/".join(compress(cell, whose[measure.name])) for cell in cells),
+            tuple("/".join(compress(cell, others)) for cell in cells),
+            tuple(map("/".join, cells)),
+        )
+    return found
 
 
-def _shape(measure: model.Measure, checked: model.Model) -> Shape:
-    period = measure.period
-    phases = {each.name: each.number for each in checked.phases if each.number in period.phases}
-    domains = types.dimensions(terms.build(measure.binders, measure.value).type)
-    labels = tuple(types.cell_labels(domains))
-    return Shape(
-        measure.name,
-        period.unit,
-        period.length,
-        {"": 0} if period.unit == "run" else phases,
-        tuple(tuple(types.cell_labels([domain])) for domain in domains),
-        ("",) * len(labels),
-        labels,
-        labels,
-    )
+def _is_instance(binder: terms.Binder, term: terms.Term, whose: Mapping[str, list[bool]]) -> bool:
+    """Whether a term uses an index to pick an instance of an entity."""
+
+    def is_it(index: terms.Term) -> bool:
+        index = index.value if isinstance(index, terms.Fit) else index
+        return isinstance(index, terms.Local) and index.binder is binder
+
+    def picks(part: terms.Term) -> bool:
+        match part:
+            case terms.Series(measure=name, cell=cell):
+                return any(map(is_it, compress(cell, whose.get(name, ()))))
+            case terms.Call(definition=called, arguments=arguments):
+                formals = compress(called.formals, map(is_it, arguments))
+                return any(_is_instance(each, called.body, whose) for each in formals)
+        read, indices = terms.place(part) or (None, ())
+        return read is not None and any(map(is_it, indices[: read.variable.instances]))
+
+    return any(map(picks, terms.walk(term)))
 
 
 @dataclass(frozen=True)

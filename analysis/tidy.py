@@ -1,8 +1,9 @@
 """Lays a run's values out as tidy rows, in order of condition, replicate, measure and time."""
 
-import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,27 +12,16 @@ from numpy.typing import NDArray
 from ..dsl import model, types
 from ..dsl.experiment import Condition, Experiment
 from ..interpreter.runner import Chunk
+from .csv_text import joined, lead, line, packed, spelt, texts
 from .summaries import Reals, shapes
 
 Columns = Mapping[str, NDArray[Any]]
 """Tidy rows by column. Text is held as objects and is `` where there is none; missing is NaN."""
 Whole = NDArray[np.int64]
 FIXED = ("replicate", "measure", "instance", "index", "phase", "period", "steps", "value")
-_KINDS = (np.int64, object, object, object, object, np.int64, np.int64, np.float64)
+_KINDS = ("whole", "text", "text", "text", "text", "whole", "whole", "real")
+_DTYPES: Mapping[str, Any] = {"text": object, "whole": np.int64, "real": np.float64}
 _BATCH = 32_768
-_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
-
-
-def csv_field(text: str) -> str:
-    """Quoted if need be. A spreadsheet takes what starts with `'` as text, not as a formula."""
-    if text.lstrip(" ").startswith(tuple("=+-@\t\r")) and not _NUMBER.fullmatch(text):
-        text = f"'{text}"
-    return '"{}"'.format(text.replace('"', '""')) if re.search('[",;\t\r\n]', text) else text
-
-
-def csv_number(value: float) -> str:
-    """The shortest text that reads back as the same number."""
-    return "" if value != value else repr(value).removesuffix(".0")
 
 
 def headings(factors: Iterable[str], sweeps: Iterable[str], fixed: Sequence[str]) -> dict[str, str]:
@@ -57,9 +47,9 @@ class _Names:
             for cell in zip(shape.instances, shape.indices, strict=True)
         ]
         self.series = np.array(series, object).reshape(-1, 3)
-        self.series_csv = _texts(",".join(map(csv_field, each)) + "," for each in series)
+        self.series_csv = texts(map(lead, series))
         self.phases = np.array([*(phase.name for phase in checked.phases), ""], object)
-        self.phases_csv = _texts(f"{name}," for name in self.phases)
+        self.phases_csv = texts(lead([name]) for name in self.phases)
 
 
 @dataclass(frozen=True)
@@ -82,10 +72,11 @@ class Tidy:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
         self.headings = headings(experiment.crossing[0], experiment.axes, FIXED)
-        self.kinds: dict[str, Any] = dict.fromkeys(self.headings.values(), object)
+        self.kinds = dict.fromkeys(self.headings.values(), "text")
+        """For each column: `text`, `whole` or `real`."""
         for sweep in experiment.base_model(experiment.crossing[0]).sweeps:
             if types.is_number(type := sweep.variable.type):
-                kind = np.int64 if types.is_whole(type) else np.float64
+                kind = "whole" if types.is_whole(type) else "real"
                 self.kinds[self.headings[sweep.variable.name]] = kind
         self.kinds |= zip(FIXED, _KINDS, strict=True)
         self._names: dict[int, _Names] = {}
@@ -123,57 +114,62 @@ class Tidy:
             )
 
     def columns(self, chunks: Iterable[Chunk]) -> Columns:
-        parts = [self.batch_columns(batch) for chunk in chunks for batch in self.batches(chunk)]
+        parts = [self._columns(batch) for chunk in chunks for batch in self.batches(chunk)]
         return {
-            name: np.concatenate([np.zeros(0, kind), *(part[name] for part in parts)])
+            name: np.concatenate([np.zeros(0, _DTYPES[kind]), *(part[name] for part in parts)])
             for name, kind in self.kinds.items()
         }
 
-    def batch_columns(self, batch: Batch) -> Columns:
-        found, condition = {}, batch.condition
+    def _columns(self, batch: Batch) -> Columns:
+        return {name: values[places] for name, (values, places) in self.coded(batch).items()}
+
+    def coded(self, batch: Batch) -> dict[str, tuple[NDArray[Any], Whole]]:
+        """Each column as some values, and for each row its place among them."""
+        found, condition, rows = {}, batch.condition, len(batch.value)
         for name, heading in self.headings.items():
             kind = self.kinds[heading]
-            value = condition.labels[name] if kind is object else condition.point[name]
-            found[heading] = np.array([value], kind).repeat(len(batch.value))
-        periods = batch.replicate, batch.names.phases[batch.phase], batch.period, batch.steps
-        replicate, *when = (each.repeat(batch.cells) for each in periods)
-        fixed = replicate, *batch.names.series[batch.series].T, *when, batch.value
+            value = condition.labels[name] if kind == "text" else condition.point[name]
+            found[heading] = np.array([value], _DTYPES[kind]), np.zeros(rows, np.int64)
+        period = np.arange(len(batch.cells)).repeat(batch.cells)
+        fixed = [
+            (batch.replicate, period),
+            *((words, batch.series) for words in batch.names.series.T),
+            (batch.names.phases[batch.phase], period),
+            (batch.period, period),
+            (batch.steps, period),
+            (batch.value, np.arange(rows)),
+        ]
         return found | dict(zip(FIXED, fixed, strict=True))
 
     def csv_header(self) -> bytes:
-        return (",".join(self.kinds) + "\n").encode()
+        return line(self.kinds)
 
     def csv(self, chunk: Chunk) -> Iterator[bytes]:
         return map(_csv, self.batches(chunk))
 
 
 def _csv(batch: Batch) -> bytes:
-    """Each distinct piece of text is made once. Lines are laid out at a fixed width from those
-    pieces, and the padding is then dropped."""
-    lead = "".join(f"{csv_field(label)}," for label in batch.condition.labels.values())
-    when = _joined(
-        batch.names.phases_csv[batch.phase], _spelt(batch.period, ","), _spelt(batch.steps, ",")
-    )
-    lines = _joined(
-        _spelt(batch.replicate, ",", lead).repeat(batch.cells),
-        batch.names.series_csv.take(batch.series),
+    names = batch.names
+    when = joined(names.phases_csv[batch.phase], spelt(batch.period), spelt(batch.steps))
+    return packed(
+        spelt(batch.replicate, before=lead(batch.condition.labels.values())).repeat(batch.cells),
+        names.series_csv.take(batch.series),
         when.repeat(batch.cells),
-        _spelt(batch.value, "\n"),
+        spelt(batch.value, "\n"),
     )
-    return lines.tobytes().replace(b"\0", b"")
 
 
-def _texts(texts: Iterable[str]) -> NDArray[np.bytes_]:
-    return np.array([text.encode() for text in texts], np.bytes_)
-
-
-def _spelt(numbers: NDArray[Any], after: str, before: str = "") -> NDArray[np.bytes_]:
-    distinct, places = np.unique(numbers, return_inverse=True)
-    return _texts(before + csv_number(each) + after for each in distinct.tolist()).take(places)
-
-
-def _joined(*parts: NDArray[np.bytes_]) -> NDArray[np.bytes_]:
-    lines = np.empty(len(parts[0]), [(f"f{at}", part.dtype) for at, part in enumerate(parts)])
-    for at, part in enumerate(parts):
-        lines[f"f{at}"] = part
-    return lines.view(f"S{lines.itemsize}")
+def read_csv(path: Path, kinds: Mapping[str, str]) -> Columns:
+    """The rows that `Tidy.csv` wrote. `kinds` is `Tidy.kinds`."""
+    layout = [(name, _DTYPES[kind]) for name, kind in kinds.items()]
+    readers: dict[int, Any] = {
+        at: lambda text: text.removeprefix("'")
+        for at, kind in enumerate(kinds.values())
+        if kind == "text"
+    }
+    readers[len(kinds) - 1] = lambda text: float(text or "nan")
+    with warnings.catch_warnings(action="ignore"):  # That there are no rows.
+        table = np.loadtxt(
+            path, layout, None, ",", readers, 1, ndmin=1, encoding="utf-8", quotechar='"'
+        )
+    return {name: table[name].copy() for name in kinds}

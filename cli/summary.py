@@ -13,11 +13,12 @@ from ..analysis.summaries import Group, Summary, describe
 from ..dsl.excerpts import printable
 from .numbers import binned, counted, decimals, number, sparkline
 from .tables import show_note, show_table, without_repeats
+from .verdicts import show_verdict
 
 _MOST_ROWS, _MOST_CELLS, _WIDEST_CHART, _NARROWEST_CHART = 96, 24, 30, 10
 
 
-def show_summary(screen: Console, results: Results) -> None:
+def show_results(screen: Console, results: Results) -> None:
     names = dict.fromkeys(name for group in results.groups for name in group.measures)
     if not names:
         screen.print("\nThis spec has no measures.")
@@ -25,6 +26,9 @@ def show_summary(screen: Console, results: Results) -> None:
         _show_measure(screen, name, [group for group in results.groups if name in group.measures])
     if groups := [group for group in results.groups if group.criteria]:
         _show_criteria(screen, groups)
+    for verdict in results.verdicts:
+        screen.print()
+        show_verdict(screen, verdict)
 
 
 def _spread(count: int, most: int) -> list[int]:

@@ -4,6 +4,7 @@ Where chunks begin depends only on the spec and the number of replicates, so not
 the summaries depends on the number of workers.
 """
 
+import math
 import os
 import threading
 from collections import deque
@@ -21,7 +22,7 @@ from .lowering import summaries
 from .machine import Fault, Machine
 from .program import Program
 
-_MOST_SAMPLES, _LEAST_STEPS, _SHARES = 2_000_000, 20_000, 16
+_LEAST_STEPS, _MOST_STEPS, _MOST_VALUES, _SHARES = 20_000, 2_000_000, 500_000, 32
 _UNKNOWN_LENGTH = 1000
 
 
@@ -35,6 +36,9 @@ class Moments:
 
     def __getitem__(self, where: Any) -> "Moments":
         return Moments(self.count[where], self.mean[where], self.squares[where])
+
+    def stacked(self) -> NDArray[np.float64]:
+        return np.stack([self.count, self.mean, self.squares])
 
     @np.errstate(all="ignore")
     def merged(self, other: "Moments") -> "Moments":
@@ -107,23 +111,29 @@ class Chunk:
 
 
 def jobs(experiment: Experiment, replicates: int | None = None) -> Iterator[Job]:
+    """Each is long enough to be worth starting, and small enough to hold in memory."""
     for condition in experiment.conditions():
         checked = experiment.model(condition)
         total = replicates or checked.replicates
-        steps = _longest_run(checked, condition)
-        cells = sum(
-            types.cells(terms.build(m.binders, m.value).type) // m.period.length
+        steps, trials = _longest_run(checked, condition)
+        periods = {"step": steps, "trial": trials, "phase": len(checked.phases), "run": 1}
+        values = len(checked.quantities) + sum(
+            -(-periods[m.period.unit] // m.period.length) * (summaries.HEADER + _cells(m))
             for m in checked.measures
-            if m.period.unit == "step"
         )
-        size = max(-(-total // _SHARES), _LEAST_STEPS // steps)
-        size = max(1, min(size, _MOST_SAMPLES // (steps * max(1, cells))))
+        heavy = any(gamma.in_python for gamma in checked.gammas)
+        size = max(-(-total // _SHARES), 1 if heavy else _LEAST_STEPS // steps)
+        size = max(1, min(size, _MOST_STEPS // steps, _MOST_VALUES // max(1, values)))
         for first in range(0, total, size):
             yield Job(condition, first, min(size, total - first))
 
 
-def _longest_run(checked: model.Model, condition: Condition) -> int:
-    """An estimate of the most steps that a replicate takes."""
+def _cells(measure: model.Measure) -> int:
+    return math.prod(types.size(binder.type) for binder in measure.binders)
+
+
+def _longest_run(checked: model.Model, condition: Condition) -> tuple[int, int]:
+    """An estimate of the most steps and trials that a replicate takes."""
 
     def length(term: terms.Term) -> int:
         term = term.value if isinstance(term, terms.Fit) else term
@@ -135,7 +145,8 @@ def _longest_run(checked: model.Model, condition: Condition) -> int:
         caps = [length(checked.trials[each.trial].cap) for each in model.entries(phase.entries)]
         return length(phase.count) * max(caps, default=1)
 
-    return max(1, sum(map(steps, checked.phases)))
+    trials = sum(length(phase.count) for phase in checked.phases if phase.unit == "trial")
+    return max(1, sum(map(steps, checked.phases))), trials
 
 
 def available_cores() -> int:
@@ -221,7 +232,7 @@ class Runner:
 
     def _measured(self, measure: model.Measure, machine: Machine) -> Measured:
         name, phases = measure.name, max(1, len(machine.model.phases))
-        cells = types.cells(terms.build(measure.binders, measure.value).type)
+        cells = _cells(measure)
         curve, means = (
             _moments(machine.named((part, name)), phases, cells) for part in ("curve", "means")
         )

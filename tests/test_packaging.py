@@ -43,7 +43,7 @@ def test_the_wheel_runs_crib_beside_a_users_own_modules_and_without_numba(wheel,
     wheel.extractall(tmp_path / "site")
     for name in ("mechanisms", "dsl", "interpreter", "cli", "analysis", "numba"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('this must not be imported')")
-    script = "import worldspec, worldspec.cli.main as m; print(worldspec.__file__); m.main(['run', 'crib'])"
+    script = "import worldspec.cli.main as m; print(m.__file__); m.main(['run', 'crib'])"
     done = subprocess.run(
         [sys.executable, "-c", script],
         cwd=tmp_path,

@@ -236,7 +236,9 @@ class _Checker:
         commands = Commands(joins, gammas)
         protocol = Protocol(self.all(tree.TrialType), scope, self.entities, commands)
         script = protocol.block(self.protocol.body) if self.protocol else ()
-        claims = Claims(scope, self.all(tree.Factor), self.levels, self.parameters.sweeps)
+        claims = Claims(
+            scope, self.all(tree.Factor), self.levels, self.parameters.sweeps, self._overridden()
+        )
         checked_claims = self.each(claims.claim, self.all(tree.Claim))
         checked_tests = self.each(partial(self._test, claims, commands), self.all(tree.Test))
         checked_views = self.each(lambda node: views.view(node, scope), self.all(tree.View))
@@ -285,6 +287,13 @@ class _Checker:
         self.each(self._check_shaping, found.tests)
         _check_size(found)
         return found
+
+    def _overridden(self) -> dict[str, Variable]:
+        own = [node for node in self.document.declarations if isinstance(node, tree.Sweep)]
+        names = [node.name.text for node in own if node not in self.all(tree.Sweep)]
+        return {
+            v.variable.name: v.variable for v in self.parameters.values if v.variable.name in names
+        }
 
     def _test(self, claims: Claims, commands: Commands, node: tree.Test) -> model.Test | None:
         selection = claims.selection(node.conditions)

@@ -8,7 +8,7 @@ from typing import Literal
 from .. import model, tree, types
 from ..diagnostics import SpecError, error, listing, unknown
 from ..model import Selection
-from ..terms import Term
+from ..terms import Term, Variable
 from ..types import REAL, Real
 from . import constants, domains, measures
 from .coercion import flatten, numbers
@@ -31,6 +31,8 @@ class Claims:
     factors: Sequence[tree.Factor]
     levels: Selection
     sweeps: Mapping[str, model.Sweep]
+    overridden: Mapping[str, Variable]
+    """Parameters that the spec sweeps, but the caller has set or swept otherwise."""
     quantities: dict[Term, int] = field(default_factory=dict)
 
     def selection(self, conditions: Sequence[tree.Condition]) -> dict[str, str]:
@@ -58,6 +60,8 @@ class Claims:
             return having[0], name
         if name in levels:
             type: types.Type = types.Enum(tuple(levels[name]), name)
+        elif name in self.overridden:
+            type = self.overridden[name].type
         elif name in self.sweeps:
             type = self.sweeps[name].variable.type
         else:
@@ -66,6 +70,10 @@ class Claims:
         value = constants.fixed(
             fit(node.value, type, self.scope, f"`{name}`"), self.scope.context, "this"
         )
+        if name not in (*levels, *self.overridden) and value not in self.sweeps[name].values:
+            raise error(
+                "bad-claim", f"the sweep of `{name}` does not have this value", node.value.span
+            )
         return name, types.show(type, value)
 
     def applies(self, selection: Selection) -> bool:

@@ -206,7 +206,7 @@ class Experiment:
         """The mistakes in every condition. One that only some conditions have names the first."""
         found: dict[Diagnostic, list[str]] = {}
         tried = 0
-        for condition in self._distinct():
+        for condition in self.distinct():
             tried += 1
             try:
                 self.model(condition)
@@ -218,7 +218,7 @@ class Experiment:
             for each, where in found.items()
         )
 
-    def _distinct(self) -> Iterator[Condition]:
+    def distinct(self) -> Iterator[Condition]:
         """A condition for each model that is needed."""
         for levels in self.crossing:
             try:

@@ -1,5 +1,6 @@
 """The `worldspec` command. A command's module is imported only when it is called."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -40,6 +41,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """A user's mistake never shows a traceback."""
+        # Nearly all that start-up makes lasts to the end, so collecting often only costs time.
+        gc.set_threshold(200_000)
         try:
             return super().invoke(ctx)
         except SpecError as problem:

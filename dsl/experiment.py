@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -51,6 +52,7 @@ class Experiment:
         self.only = {name: list(levels) for name, levels in (only or {}).items()}
         self.factors = [node for node in document.declarations if isinstance(node, tree.Factor)]
         self._checked: dict[object, Checked] = {}
+        self._subjects: str | None = None
         self._check_factors()
         self.overrides = self._overrides()
 
@@ -199,8 +201,16 @@ class Experiment:
 
     def subjects(self, condition: Condition) -> str:
         """What makes this condition's subjects differ from another's."""
+        if self._subjects is not None:
+            return self._subjects
         apart = sorted(factor.name.text for factor in self.factors if not factor.matched)
         return ",".join(f"{name}={condition.levels[name]}" for name in apart)
+
+    def on_subjects(self, subjects: str) -> "Experiment":
+        """The same experiment, with these subjects in every condition."""
+        other = copy(self)
+        other._subjects = subjects
+        return other
 
     def problems(self) -> tuple[Diagnostic, ...]:
         """The mistakes in every condition. One that only some conditions have names the first."""

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .records import record
 from .source import Span
 from .terms import Binder, Term, Terms, Variable
 from .types import Enum, Number, Type
 
 
-@dataclass(frozen=True)
+@record
 class Statement:
     span: Span = field(compare=False, repr=False)
 
@@ -21,13 +22,13 @@ class Statement:
 Block = tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Bind(Statement):
     binder: Binder
     value: Term
 
 
-@dataclass(frozen=True)
+@record
 class Write(Statement):
     """`next`: takes effect when the stage ends. The target may be an array."""
 
@@ -36,7 +37,7 @@ class Write(Statement):
     value: Term
 
 
-@dataclass(frozen=True)
+@record
 class Set(Statement):
     """Takes effect at once. `cut`, `tie`, `freeze` and `thaw` set a switch."""
 
@@ -45,20 +46,20 @@ class Set(Statement):
     value: Term
 
 
-@dataclass(frozen=True)
+@record
 class Branch(Statement):
     condition: Term
     then: Block
     otherwise: Block = ()
 
 
-@dataclass(frozen=True)
+@record
 class Loop(Statement):
     binder: Binder
     body: Block
 
 
-@dataclass(frozen=True)
+@record
 class Body:
     """A rule, action, trigger, update, briefing or reset. `name` is as in `rule mobile.swing`."""
 
@@ -68,7 +69,7 @@ class Body:
     formals: tuple[Binder, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Value:
     """A term for the whole of a variable: a default, initial value, signal or argument."""
 
@@ -76,7 +77,7 @@ class Value:
     term: Term
 
 
-@dataclass(frozen=True)
+@record
 class Rate:
     variable: Variable
     drift: Term
@@ -84,7 +85,7 @@ class Rate:
     span: Span
 
 
-@dataclass(frozen=True)
+@record
 class Entity:
     name: str
     dimensions: tuple[Type, ...]
@@ -93,7 +94,7 @@ class Entity:
     span: Span
 
 
-@dataclass(frozen=True)
+@record
 class Link:
     """`arguments` fill the trigger's formals, of which the first say which instance."""
 
@@ -109,7 +110,7 @@ class Link:
     span: Span
 
 
-@dataclass(frozen=True)
+@record
 class Briefing:
     name: str
     formals: tuple[Variable, ...]
@@ -144,7 +145,7 @@ class Gamma:
     span: Span
 
 
-@dataclass(frozen=True)
+@record
 class Forget(Statement):
     gamma: Gamma
     instance: Terms
@@ -152,7 +153,7 @@ class Forget(Statement):
     everything: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Brief(Statement):
     gamma: Gamma
     instance: Terms
@@ -160,7 +161,7 @@ class Brief(Statement):
     arguments: Terms
 
 
-@dataclass(frozen=True)
+@record
 class TrialType:
     name: str
     formals: tuple[Variable, ...]
@@ -173,7 +174,7 @@ class TrialType:
     kept_entities: frozenset[str]
 
 
-@dataclass(frozen=True)
+@record
 class Entry:
     """Trials of one type in a phase's cycle: one for each value of the binders."""
 
@@ -182,7 +183,7 @@ class Entry:
     probe: bool
 
 
-@dataclass(frozen=True)
+@record
 class Round:
     """Entries, all repeated for each value of a binder."""
 
@@ -190,7 +191,7 @@ class Round:
     entries: tuple["Entry | Round", ...]
 
 
-@dataclass(frozen=True)
+@record
 class Phase(Statement):
     name: str
     number: int
@@ -204,14 +205,14 @@ class Phase(Statement):
     entries: tuple[Entry | Round, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Period:
     unit: Literal["step", "trial", "phase", "run"]
     length: int
     phases: frozenset[int]
 
 
-@dataclass(frozen=True)
+@record
 class Measure:
     """`value` is one cell, in terms of the binders, and is missing where `when` fails."""
 
@@ -227,7 +228,7 @@ Selection = Mapping[str, str]
 """Some factors or swept parameters, each with one level or value, as text."""
 
 
-@dataclass(frozen=True)
+@record
 class Side:
     """A side of a claim, cell by cell: constants, or else columns of `Model.quantities`."""
 
@@ -238,7 +239,7 @@ class Side:
     constants: tuple[float, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Claim:
     title: str
     published: bool
@@ -254,25 +255,25 @@ class Claim:
     span: Span
 
 
-@dataclass(frozen=True)
+@record
 class Sweep:
     variable: Variable
     values: tuple[Number, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Step(Statement):
     givens: tuple[Set, ...]
     drawing: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Expect(Statement):
     condition: Term
     shown: Terms
 
 
-@dataclass(frozen=True)
+@record
 class Test:
     title: str
     mechanisms: frozenset[str]
@@ -283,7 +284,7 @@ class Test:
     span: Span
 
 
-@dataclass(frozen=True)
+@record
 class Layer:
     """`term` is an array over the view: a darkness to shade by, or where to draw."""
 
@@ -293,14 +294,14 @@ class Layer:
     term: Term
 
 
-@dataclass(frozen=True)
+@record
 class View:
     name: str
     dimensions: tuple[Type, ...]
     layers: tuple[Layer, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Clocks:
     step: Variable
     phase_step: Variable
@@ -315,7 +316,7 @@ class Clocks:
     timed_out: Variable
 
 
-@dataclass(frozen=True)
+@record
 class Model:
     name: str
     title: str

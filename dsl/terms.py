@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from . import types
+from .records import record
 from .source import Span
 from .types import Number, Type
 
@@ -50,7 +51,7 @@ class Binder:
     type: Type
 
 
-@dataclass(frozen=True)
+@record
 class Term:
     type: Type
     span: Span = field(compare=False, repr=False)
@@ -83,30 +84,30 @@ class Definition:
     span: Span = field(repr=False)
 
 
-@dataclass(frozen=True)
+@record
 class Const(Term):
     value: Number
 
 
-@dataclass(frozen=True)
+@record
 class Table(Term):
     """A constant array."""
 
     cells: tuple[Number, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Local(Term):
     binder: Binder
 
 
-@dataclass(frozen=True)
+@record
 class Read(Term):
     variable: Variable
     previous: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Index(Term):
     """`index` has a whole-number or the right label type, and may lie outside the array."""
 
@@ -114,7 +115,7 @@ class Index(Term):
     index: Term
 
 
-@dataclass(frozen=True)
+@record
 class Op(Term):
     """One of `dsl.operations.OPERATIONS`, on scalars that are all real or all not."""
 
@@ -122,20 +123,20 @@ class Op(Term):
     operands: Terms
 
 
-@dataclass(frozen=True)
+@record
 class Within(Term):
     value: Term
     domain: Type
 
 
-@dataclass(frozen=True)
+@record
 class Rank(Term):
     """The position of a value in its finite domain, from 0."""
 
     value: Term
 
 
-@dataclass(frozen=True)
+@record
 class Fit(Term):
     """A value that must lie in this term's type, or else fault."""
 
@@ -144,51 +145,51 @@ class Fit(Term):
     code: str = "out-of-domain"
 
 
-@dataclass(frozen=True)
+@record
 class If(Term):
     condition: Term
     then: Term
     otherwise: Term
 
 
-@dataclass(frozen=True)
+@record
 class Let(Term):
     binder: Binder
     value: Term
     body: Term
 
 
-@dataclass(frozen=True)
+@record
 class Call(Term):
     definition: Definition
     arguments: Terms
 
 
-@dataclass(frozen=True)
+@record
 class Items(Term):
     """An array made of its items' cells, end to end."""
 
     items: Terms
 
 
-@dataclass(frozen=True)
+@record
 class Build(Term):
     binder: Binder
     body: Term
 
 
-@dataclass(frozen=True)
+@record
 class Pack(Term):
     parts: Terms
 
 
-@dataclass(frozen=True)
+@record
 class Part(Term):
     joint: Term
     position: int
 
 
-@dataclass(frozen=True)
+@record
 class Over:
     """A binder running through its type, or between ends that are known only at run time."""
 
@@ -196,7 +197,7 @@ class Over:
     ends: tuple[Term, Term] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Reduce(Term):
     """sum, product, mean, min, max, any, all, argmin or argmax."""
 
@@ -206,7 +207,7 @@ class Reduce(Term):
     body: Term
 
 
-@dataclass(frozen=True)
+@record
 class Draw(Term):
     """chance(p), whole(low, high), uniform(low, high), normal(mean, sd) or exponential(mean)."""
 
@@ -215,7 +216,7 @@ class Draw(Term):
     key: str
 
 
-@dataclass(frozen=True)
+@record
 class Pick(Term):
     """A value of one binder, drawn as weighted, softmax or greedy."""
 
@@ -229,7 +230,7 @@ class Pick(Term):
 # Terms of measures, criteria and claims. The last four may be missing.
 
 
-@dataclass(frozen=True)
+@record
 class Look(Term):
     """`seen(value)` or `outcome(value)`."""
 
@@ -237,13 +238,13 @@ class Look(Term):
     outcome: bool
 
 
-@dataclass(frozen=True)
+@record
 class Earlier(Term):
     value: Term
     steps: int
 
 
-@dataclass(frozen=True)
+@record
 class Aggregate(Term):
     """A summary of the samples in one period."""
 
@@ -252,7 +253,7 @@ class Aggregate(Term):
     when: Term | None
 
 
-@dataclass(frozen=True)
+@record
 class Series(Term):
     """A summary of one cell of a measure over periods, or its value in the `same` period, or
     `length` periods before that."""
@@ -265,7 +266,7 @@ class Series(Term):
     length: Term | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Progress(Term):
     """The `length` of a phase, or whether it `reached` its criterion."""
 
@@ -273,7 +274,7 @@ class Progress(Term):
     phase: int
 
 
-@dataclass(frozen=True)
+@record
 class Probed(Term):
     trial: str
     arguments: Terms

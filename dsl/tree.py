@@ -4,12 +4,13 @@ Nodes compare, hash and print without their spans, so equal trees mean equal tex
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from .records import record
 from .source import Span
 
 
-@dataclass(frozen=True)
+@record
 class Node:
     span: Span = field(compare=False, repr=False, kw_only=True)
 
@@ -37,136 +38,136 @@ def walk(*nodes: Node) -> Iterator[Node]:
 # Expressions
 
 
-@dataclass(frozen=True)
+@record
 class Name(Node):
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class Number(Node):
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class Text(Node):
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class Row(Node):
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class Boolean(Node):
     word: str
 
 
-@dataclass(frozen=True)
+@record
 class Field(Node):
     owner: Node
     name: Name
 
 
-@dataclass(frozen=True)
+@record
 class Index(Node):
     array: Node
     indices: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Call(Node):
     function: Node
     arguments: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class During(Node):
     measure: Node
     phase: Name
 
 
-@dataclass(frozen=True)
+@record
 class Unary(Node):
     operator: str
     operand: Node
 
 
-@dataclass(frozen=True)
+@record
 class Binary(Node):
     left: Node
     operator: str
     right: Node
 
 
-@dataclass(frozen=True)
+@record
 class Membership(Node):
     value: Node
     operator: str
     domain: Node
 
 
-@dataclass(frozen=True)
+@record
 class Conditional(Node):
     condition: Node
     then: Node
     otherwise: Node
 
 
-@dataclass(frozen=True)
+@record
 class Arm(Node):
     pattern: Node | str
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Match(Node):
     subject: Node
     arms: tuple[Arm, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Joint(Node):
     parts: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Array(Node):
     items: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Named(Node):
     name: Name
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Sampled(Node):
     value: Node
     condition: Node
 
 
-@dataclass(frozen=True)
+@record
 class Binder(Node):
     name: Name
     domain: Node
 
 
-@dataclass(frozen=True)
+@record
 class Generator(Node):
     value: Node
     binders: tuple[Binder, ...]
     condition: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Key(Node):
     symbol: Text
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Map(Node):
     rows: tuple[Row, ...]
     keys: tuple[Key, ...]
@@ -175,31 +176,31 @@ class Map(Node):
 # Domains
 
 
-@dataclass(frozen=True)
+@record
 class Range(Node):
     low: Node
     high: Node
 
 
-@dataclass(frozen=True)
+@record
 class SetOf(Node):
     items: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Bounded(Node):
     base: Node
     range: Range
 
 
-@dataclass(frozen=True)
+@record
 class HalfBounded(Node):
     base: Node
     operator: str
     bound: Node
 
 
-@dataclass(frozen=True)
+@record
 class Formal(Node):
     name: Name
     dimensions: Nodes
@@ -209,55 +210,55 @@ class Formal(Node):
 # Statements
 
 
-@dataclass(frozen=True)
+@record
 class Let(Node):
     name: Name
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Next(Node):
     target: Node
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class If(Node):
     condition: Node
     then: Nodes
     otherwise: Nodes | None
 
 
-@dataclass(frozen=True)
+@record
 class For(Node):
     binders: tuple[Binder, ...]
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Repeat(Node):
     count: Node
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Set(Node):
     target: Node
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Command(Node):
     verb: str
     targets: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Reset(Node):
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Limit(Node):
     count: Node
     unit: str
@@ -265,12 +266,12 @@ class Limit(Node):
     every: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Endless(Node):
     until: Node
 
 
-@dataclass(frozen=True)
+@record
 class Phase(Node):
     name: Name
     limit: Limit | Endless
@@ -279,14 +280,14 @@ class Phase(Node):
     body: Nodes | None
 
 
-@dataclass(frozen=True)
+@record
 class Trial(Node):
     kind: str
     name: Name
     arguments: Nodes | None
 
 
-@dataclass(frozen=True)
+@record
 class InlineTrial(Node):
     kind: str
     name: Name | None
@@ -294,19 +295,19 @@ class InlineTrial(Node):
     body: Nodes | None
 
 
-@dataclass(frozen=True)
+@record
 class Given(Node):
     target: Node
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Step(Node):
     givens: tuple[Given, ...]
     drawing: tuple[Number, ...] | None
 
 
-@dataclass(frozen=True)
+@record
 class Expect(Node):
     condition: Node
     within: Node | None
@@ -315,19 +316,19 @@ class Expect(Node):
 # The world
 
 
-@dataclass(frozen=True)
+@record
 class Use(Node):
     file: Name | Text
 
 
-@dataclass(frozen=True)
+@record
 class TypeName(Node):
     name: Name
     dimensions: Nodes
     domain: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Param(Node):
     name: Name
     dimensions: Nodes
@@ -335,7 +336,7 @@ class Param(Node):
     value: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Define(Node):
     name: Name
     formals: tuple[Formal, ...]
@@ -344,19 +345,19 @@ class Define(Node):
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Data(Node):
     name: Name
     file: Text
     columns: tuple[Formal, ...]
 
 
-@dataclass(frozen=True)
+@record
 class TimeStep(Node):
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Attribute(Node):
     kind: str
     name: Name
@@ -365,26 +366,26 @@ class Attribute(Node):
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Rule(Node):
     name: Name
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Action(Node):
     name: Name | None
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Trigger(Node):
     name: Name
     formals: tuple[Formal, ...]
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Emit(Node):
     modality: Name
     name: Name
@@ -393,7 +394,7 @@ class Emit(Node):
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Sense(Node):
     name: Name
     dimensions: Nodes
@@ -401,13 +402,13 @@ class Sense(Node):
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Senses(Node):
     name: Name
     sources: Nodes | None
 
 
-@dataclass(frozen=True)
+@record
 class Rate(Node):
     name: Name
     dimensions: Nodes
@@ -415,14 +416,14 @@ class Rate(Node):
     noise: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Entity(Node):
     name: Name
     dimensions: Nodes
     members: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Link(Node):
     name: Name
     dimensions: Nodes
@@ -432,7 +433,7 @@ class Link(Node):
     delay: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Gamma(Node):
     entity: Node
     mechanism: Name
@@ -443,7 +444,7 @@ class Gamma(Node):
 # Mechanisms
 
 
-@dataclass(frozen=True)
+@record
 class Memory(Node):
     name: Name
     dimensions: Nodes
@@ -452,25 +453,25 @@ class Memory(Node):
     holding: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Update(Node):
     kind: str
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Choose(Node):
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class Briefing(Node):
     name: Name
     formals: tuple[Formal, ...]
     body: Nodes | None
 
 
-@dataclass(frozen=True)
+@record
 class Mechanism(Node):
     name: Name
     in_python: str | None
@@ -480,12 +481,12 @@ class Mechanism(Node):
 # The experiment
 
 
-@dataclass(frozen=True)
+@record
 class Protocol(Node):
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class TrialType(Node):
     name: Name
     formals: tuple[Formal, ...]
@@ -493,14 +494,14 @@ class TrialType(Node):
     body: Nodes | None
 
 
-@dataclass(frozen=True)
+@record
 class Period(Node):
     count: Node | None
     unit: str
     phases: tuple[Name, ...] | None
 
 
-@dataclass(frozen=True)
+@record
 class Measure(Node):
     name: Name
     dimensions: Nodes
@@ -509,61 +510,61 @@ class Measure(Node):
     period: Period | None
 
 
-@dataclass(frozen=True)
+@record
 class Level(Node):
     name: Name
     declarations: Nodes | None
 
 
-@dataclass(frozen=True)
+@record
 class Factor(Node):
     name: Name
     matched: str | None
     levels: tuple[Level, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Sweep(Node):
     name: Name
     values: Node
     step: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Replicates(Node):
     count: Node
 
 
-@dataclass(frozen=True)
+@record
 class Remove(Node):
     kind: Name
     name: Name | Text
 
 
-@dataclass(frozen=True)
+@record
 class Condition(Node):
     name: Name
     value: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Side(Node):
     value: Node
     conditions: tuple[Condition, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Relation(Node):
     operator: str
     side: Side
 
 
-@dataclass(frozen=True)
+@record
 class Between(Node):
     range: Range
 
 
-@dataclass(frozen=True)
+@record
 class Claim(Node):
     kind: str
     title: Text
@@ -576,7 +577,7 @@ class Claim(Node):
     not_reproduced: str | None
 
 
-@dataclass(frozen=True)
+@record
 class Layer(Node):
     kind: str
     symbol: Text
@@ -584,19 +585,19 @@ class Layer(Node):
     condition: Node | None
 
 
-@dataclass(frozen=True)
+@record
 class Shade(Node):
     value: Node
 
 
-@dataclass(frozen=True)
+@record
 class View(Node):
     name: Name
     dimensions: Nodes
     layers: tuple[Layer | Shade, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Test(Node):
     title: Text
     conditions: tuple[Condition, ...]
@@ -605,14 +606,14 @@ class Test(Node):
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Header(Node):
     name: Name
     title: Text | None
     base: Name | Text | None
 
 
-@dataclass(frozen=True)
+@record
 class Spec(Node):
     header: Header | None
     declarations: Nodes

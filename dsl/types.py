@@ -6,49 +6,51 @@ An array is held flat, with the last index running fastest.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import product
+
+from .records import record
 
 LARGEST = 2**63 - 1
 Number = int | float
 
 
-@dataclass(frozen=True)
+@record
 class Bool:
     pass
 
 
-@dataclass(frozen=True)
+@record
 class Int:
     low: int = -LARGEST - 1
     high: int = LARGEST
 
 
-@dataclass(frozen=True)
+@record
 class IntSet:
     values: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Real:
     low: float = -math.inf
     high: float = math.inf
 
 
-@dataclass(frozen=True)
+@record
 class Enum:
     labels: tuple[str, ...]
     name: str = field(default="", compare=False)
 
 
-@dataclass(frozen=True)
+@record
 class Joint:
     """One value from each of several finite domains, such as a command for every motor."""
 
     parts: tuple["Type", ...]
 
 
-@dataclass(frozen=True)
+@record
 class Array:
     index: "Type"
     element: "Type"

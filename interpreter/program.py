@@ -32,7 +32,8 @@ class Program:
     def load(self) -> dict[str, Callable[..., int]]:
         """The exported functions by name, compiled at the first call."""
         if not self._functions:
-            self._library = library(self.assembly)
+            build = self.unit.build
+            self._library = library(self.assembly, build.quick or build.traced or build.tests)
             exported = [each for each in self.unit.b.functions if each.exported]
             self._functions = {
                 f.name: self._library.function(f.name, len(f.formals)) for f in exported

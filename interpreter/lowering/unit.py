@@ -33,6 +33,8 @@ class Build:
     """The caller takes single steps, and may give motors their values and force finite draws."""
     traced: bool = False
     tests: bool = False
+    quick: bool = False
+    """Skip the optimiser, as traced builds and those with tests always do."""
     lockstep: bool = False
     """Eight replicates at once; see `interpreter/lockstep.py`. It goes with none of the others."""
     chooser: Callable[[str, Value, Iterable[Value], "Env"], Value] | None = None

@@ -105,7 +105,7 @@ def run_paired(
     old, new = (_Run(side, seed, replicates, workers, progress) for side in (first, second))
     names, found = Names(changes), list[PairedDifference]()
     left_out: dict[str, None] = {}
-    every = pairs(*({**design(s.experiment), **s.experiment.axes} for s in (first, second)))
+    every = pairs(old.design, new.design)
     leads: list[tuple[Pair, int]] = []
     for pair in every:
         before = old.means(pair.first)
@@ -148,6 +148,8 @@ class _Run:
         self.side, self.experiment = side, side.experiment
         self.seed, self.replicates, self.workers = seed, replicates, workers
         self.conditions = {describe(each.labels): each for each in self.experiment.conditions()}
+        swept = {name: list(values) for name, values in self.experiment.axes.items()}
+        self.design = {**design(self.experiment), **swept}
         self._means: dict[tuple[str, str], dict[str, list[Reals]]] = {}
         try:
             self.verdicts = results.run(

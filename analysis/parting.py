@@ -19,7 +19,8 @@ from ..dsl.terms import Variable
 from ..dsl.types import Number
 from ..interpreter import trace_records as records
 from ..interpreter.machine import Moment
-from ..interpreter.tracing import Tracer, Window
+from ..interpreter.recorder import Window
+from ..interpreter.tracing import Tracer
 
 MOST_STEPS = 20_000
 _BETWEEN = "between steps"

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from .. import __version__
 from ..dsl import tree
 from ..dsl.diagnostics import SpecError, UsageError, listing, suggestion
 from ..dsl.excerpts import short_path
@@ -31,6 +32,7 @@ class Side:
     seed: int | None = None
     replicates: int | None = None
     """With the seed, what an earlier run used."""
+    note: str = ""
 
     def file(self, span: Span) -> str:
         path = span.source.path
@@ -115,7 +117,7 @@ def _chosen(choices: list[str], base: Experiment) -> tuple[dict[str, str], dict[
 def _whole(spec: str) -> Side:
     if not spec:
         raise UsageError("name a spec before the colon, as in `crib:kick=4`")
-    if os.path.isdir(spec) and (earlier := _earlier_run(Path(spec))):
+    if os.path.isdir(spec) and (earlier := _earlier_run(spec)):
         return earlier
     if os.path.exists(spec) or not (found := _REVISED.fullmatch(spec)):
         return Side(spec, Experiment(load(spec)), spec)
@@ -129,8 +131,16 @@ def _whole(spec: str) -> Side:
     return Side(spec, Experiment(load(source, reader)), name, reader.revisions)
 
 
-def _earlier_run(folder: Path) -> Side | None:
-    return None
+def _earlier_run(spec: str) -> Side | None:
+    from . import folders
+
+    if not folders.names_output(spec):
+        return None
+    record, note = folders.read_manifest(Path(spec)), ""
+    if (version := record.versions.get("worldspec")) != __version__:
+        note = f"{spec} was run by worldspec {version}, whose own mechanisms may have differed"
+    experiment = folders.open_experiment(Path(spec))
+    return Side(spec, experiment, spec, {}, record.seed, record.replicates, note)
 
 
 class _Revision:

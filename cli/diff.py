@@ -9,6 +9,7 @@ from ..analysis.comparison import Comparison
 from ..analysis.sides import Side, open_side, split_choices
 from ..dsl.change_table import tabulate
 from ..dsl.diagnostics import SpecError, UsageError
+from ..dsl.excerpts import printable
 from . import diff_page, diff_report, options, terminal
 from .diff_page import Block, Heading, Line
 from .progress import progress_bar
@@ -80,6 +81,8 @@ def command(
         return diff_page.draw(git_page(names))
     try:
         first, *others = _sides(names, settings, only)
+        for note in filter(None, (each.note for each in (first, *others))):
+            click.echo(f"note: {printable(note)}", err=True)
         found = [Comparison(first, each) for each in others]
         for each in found if deep else ():
             each.search(ignore)

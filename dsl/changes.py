@@ -46,7 +46,7 @@ class Change:
     @property
     def in_world(self) -> bool:
         """Whether it is confined to the world and its measures."""
-        inside = self.group == "world" or self.key.kind == "measure"
+        inside = self.group == "world" or (self.key.kind, self.kind) == ("measure", "changed")
         return inside and not self.touches & {"protocol", "learner"}
 
 
@@ -140,7 +140,7 @@ class ConditionChanges:
         assert part
         if part.origin == "registered" or (key.owner and key.owner not in other):
             return
-        if part.origin != "own" and not key.owner and not side.uses(part):
+        if side.idle(part):
             return
         span, text = part.written.span, shown(part.written)
         if old:
@@ -151,6 +151,11 @@ class ConditionChanges:
             yield Change("added", key, f"{key} added", None, span, (difference,))
 
     def _changed(self, old: Part, new: Part) -> Iterator[Change]:
+        # Code that a condition does not use is not checked there, so its normal form is cruder.
+        if isinstance(new.node, t.Define) and (self.first.idle(old) or self.second.idle(new)):
+            return
+        if old.written == new.written and not self.renames and not isinstance(new.node, t.Data):
+            return
         key, nodes = new.key, self._with_defaults(old.node, new.node)
         found = list(described_edits(edits(*nodes), self.first, self.second))
         if isinstance(old.node, t.Data):
@@ -213,8 +218,8 @@ class ConditionChanges:
                     pair for pair in zip(before, after, strict=True) if len(set(pair)) > 1
                 )
                 spans = self.old[was].written.span, self.new[now].written.span
-                names = (", ".join(key.name for key in keys) for keys in (before, after))
-                difference = Difference(f"order of {what}", *names, *spans, order=True)
+                one, two = (", ".join(key.name for key in keys) for keys in (before, after))
+                difference = Difference(f"order of {what}", one, two, *spans, order=True)
                 yield Change("reordered", now, str(difference), *spans, (difference,))
 
     def _selections(self) -> Iterator[Change]:
@@ -242,9 +247,9 @@ def _column(name: str, first: _Column, second: _Column) -> Iterator[Difference]:
         yield Difference(f"rows of {name}", str(len(before)), str(len(after)))
     rows = [row for row, (a, b) in enumerate(zip(before, after, strict=False)) if a != b]
     for row in rows[:1]:
-        texts = (types.show(types.scalar(type), cells[row]) for type, cells in (first, second))
+        was, now = (types.show(types.scalar(type), cells[row]) for type, cells in (first, second))
         note = f" (and {len(rows) - 1:,} more of its rows)" * (len(rows) > 1)
-        yield Difference(f"{name}[{row}]", *texts, note=note)
+        yield Difference(f"{name}[{row}]", was, now, note=note)
 
 
 def _ranked(parts: dict[Key, Part]) -> dict[str, list[Key]]:

@@ -76,7 +76,9 @@ class Outline:
         for node in experiment.document.borrowed:
             self.written.append((node, "hidden" if key_of(node) in taken else "library"))
             taken.add(key_of(node))
-        for name in sorted({gamma.mechanism for gamma in self.model.gammas}):
+        levelled = [n for f in experiment.factors for v in f.levels for n in v.declarations or ()]
+        gammas = [each for each in (*own, *levelled) if isinstance(each, t.Gamma)]
+        for name in sorted({gamma.mechanism.text for gamma in gammas}):
             if ("mechanism", name) not in taken and (source := registry.declaration(name)):
                 self.written.append((registered(source), "registered"))
         self.swept = {name_of(node) for node in own if isinstance(node, t.Sweep)}
@@ -165,9 +167,11 @@ class Outline:
                 return replace(node, value=None)
         return _bare(node)
 
-    def uses(self, part: Part) -> bool:
+    def idle(self, part: Part) -> bool:
+        """Whether it is a declaration of a library that nothing here uses."""
         name = own_name(part.written)
-        return name is not None and name.span in self.references.values()
+        borrowed = part.origin in ("library", "hidden") and not part.key.owner
+        return borrowed and name is not None and name.span not in self.references.values()
 
     def defaults(self, gamma: t.Gamma) -> dict[str, t.Node]:
         """Its mechanism's defaults that would mean the same if they were written in the `gamma`."""

@@ -149,6 +149,6 @@ def streams(outline: Outline) -> set[str]:
 def changes_draws(rename: Rename, first: set[str], second: set[str]) -> bool:
     """Whether the old name is in streams that only the first has, and the new in the second's."""
     return all(
-        any(name.text in re.split(r"[\s/.#+=,\[\]]", each) for each in own - other)
+        any(name.text in re.findall(r"\w+", each) for each in own - other)
         for name, own, other in ((rename.before, first, second), (rename.after, second, first))
     )

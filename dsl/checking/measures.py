@@ -285,14 +285,29 @@ def measure(node: tree.Measure, outer: Scope, units: Mapping[int, str]) -> Perio
 
 def _is_summary(nodes: list[tree.Node], scope: Scope) -> bool:
     """Whether a measure `per step` uses other measures, and so is not simply sampled."""
-    used = [each for each in tree.walk(*nodes) if isinstance(each, tree.Name)]
-    return any(
-        lazy.is_measure and not lazy.busy for each in used if (lazy := scope.find(each.text))
-    ) or any(
-        (isinstance(each, tree.Call) and name_of(each.function) in ("first", "last", "latency"))
-        or isinstance(each, tree.Sampled)
-        for each in tree.walk(*nodes)
-    )
+    every = list(tree.walk(*nodes))
+    # The `speed` of `mobile.speed`, of an argument's name or of an index is no use of a measure.
+    given_names = {
+        id(each.name) for each in every if isinstance(each, tree.Field | tree.Named | tree.Binder)
+    }
+    for each in every:
+        lazy = (
+            scope.find(each.text)
+            if isinstance(each, tree.Name) and id(each) not in given_names
+            else None
+        )
+        summary = isinstance(each, tree.Call) and name_of(each.function) in (
+            "first",
+            "last",
+            "latency",
+        )
+        if (
+            summary
+            or isinstance(each, tree.Sampled)
+            or (lazy and lazy.is_measure and not lazy.busy)
+        ):
+            return True
+    return False
 
 
 def _period(

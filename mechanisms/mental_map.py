@@ -15,7 +15,7 @@ Cells = NDArray[Any]
 
 @kernel
 def rank(domain: Cells, value: int) -> int:
-    """The position of a value among the rising values of its domain, at once if they have no gaps."""
+    """The position of a value among the rising values of its domain; quick if it has no gaps."""
     at: int = max(0, min(value - domain[0], len(domain) - 1))
     while domain[at] > value:
         at -= 1

@@ -89,9 +89,10 @@ def _brief(m: Fields, briefing: int) -> int:
     if m.awaiting[0]:
         return LOST
     if briefing == CARRIED:
-        fits = mental_map.travel(m, m.carried_ahead, m.carried_right, m.carried_turned, np.False_)
+        ahead, right = m.carried_by[0], m.carried_by[1]
+        fits = mental_map.travel(m, ahead, right, m.carried_turned, np.False_)
     elif m.movable[rank(m.colours, m.object_at_colour)]:
-        ahead, right = m.object_at_ahead, m.object_at_right
+        ahead, right = m.object_at_offset[0], m.object_at_offset[1]
         fits = mental_map.note(m, ahead, right, m.object_at_colour, np.True_)
     else:
         return FIXED

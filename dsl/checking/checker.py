@@ -57,7 +57,7 @@ def check(
     point: Mapping[str, Number],
 ) -> Checked:
     """Check the declarations of one condition, with these values for swept parameters."""
-    checker = _Checker(document, declarations, levels, point)
+    checker = Checker(document, declarations, levels, point)
     found = None
     with checker.context.attempt():
         try:
@@ -70,7 +70,7 @@ def check(
     return Checked(None if problems else found, problems, tuple(checker.context.references))
 
 
-class _Checker:
+class Checker:
     def __init__(
         self,
         document: Document,

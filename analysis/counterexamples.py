@@ -10,6 +10,7 @@ from ..dsl.experiment import DEFAULT_SEED, Condition, Experiment
 from ..dsl.parser import parse
 from ..dsl.source import Source
 from ..dsl.terms import Variable
+from ..interpreter.search.strategy import Finding
 from ..interpreter.search.witness import Boundary, Move, State, Witness
 from ..interpreter.testing import run_tests
 
@@ -26,6 +27,13 @@ def length(witness: Witness) -> str:
         return f"after {steps:,} step{'s' * (steps != 1)}" if steps else "before the first step"
     ending = "th" if steps % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(steps % 10)
     return f"on the {steps:,}{ending or 'th'} step"
+
+
+def sooner(found: Finding) -> str:
+    """What to add to `length` about whether the hit can come earlier."""
+    if not found.witness or len(found.witness.moves) <= 2:
+        return ""
+    return ", and no sooner" if found.shortest else ", and perhaps sooner"
 
 
 def story(witness: Witness, checked: model.Model) -> list[str]:
@@ -62,6 +70,8 @@ def _runs(moves: Sequence[Move]) -> Iterator[tuple[str, list[Move]]]:
         number, move = pair
         text = "step" + ",".join(f" {name} = {value}" for name, value in move.motors.items())
         text += f" drawing {', '.join(map(str, move.drawing))}" * bool(move.drawing)
+        if move.second_drawing:
+            text += f" (the second draws {', '.join(map(str, move.second_drawing))})"
         return text, number if move.boundary or move.closing else -1
 
     for (text, _), run in groupby(enumerate(moves), likeness):
@@ -99,18 +109,18 @@ def _commands(
 def inline_test(
     witness: Witness, fault: Diagnostic, experiment: Experiment, condition: Condition
 ) -> tuple[str, list[str]] | None:
-    """A test that has been run and met this fault, with the options that it needs; else None.
+    """A test that has been run and met this fault, with whatever else it needs; else None.
 
     A test cannot reset, so it sets up the state after the last reset and goes on from there.
     """
     checked = experiment.model(condition)
-    fixed = {n: condition.labels[n] for n in condition.point if n in checked.shaping}
-    settings = {**experiment.settings, **fixed}
+    given = {**experiment.settings, **{name: condition.labels[name] for name in condition.point}}
+    settings = {name: value for name, value in given.items() if name in checked.shaping}
     levels = " and ".join(f"{factor} = {level}" for factor, level in condition.levels.items())
     head = f'test "no {fault.code} at line {fault.span.line}"' + f" for {levels}" * bool(levels)
     texts = []
     if not witness.in_protocol:
-        swept = [checked.params[name] for name in condition.point if name not in fixed]
+        swept = [checked.params[name] for name in given if name not in settings]
         lines = _statements(witness.moves, checked, swept)
         texts += ["\n".join([f"{head} {{", *lines, "}"])] * (len(lines) <= _LONGEST_TEST)
     if checked.phases and not any(move.motors or move.drawing for move in witness.moves):
@@ -118,8 +128,8 @@ def inline_test(
     seed = witness.seed or DEFAULT_SEED
     for text in texts:
         if _reproduces(text, fault, experiment, settings, condition, seed):
-            options = [f"--set {name}={value}" for name, value in settings.items()]
-            return text, options + [f"--seed {seed}"] * (seed != DEFAULT_SEED)
+            needs = [f"`{name}` at {value}" for name, value in settings.items()]
+            return text, needs + [f"`--seed {seed}`"] * (seed != DEFAULT_SEED)
     return None
 
 

@@ -90,7 +90,7 @@ def compare(
         summary += " All else is the same." * bool(pairs and not steps and states)
         return Verdict("unknown", summary, left_out=tuple(left_out), states=states)
     summary = f"Proved: no sequence of choices tells the two apart, in any of {states:,} states."
-    summary += " Both can fault, and do so at the same point." * faulted
+    summary += " Where one faults, so does the other." * faulted
     return Verdict("same", summary, left_out=tuple(left_out), states=states)
 
 
@@ -225,8 +225,7 @@ def _different(
     witness = found.witness
     assert witness
     summary = f"The two can differ {counterexamples.length(witness)}{when}"
-    if len(witness.moves) > 1:
-        summary += ", and no sooner" if found.shortest else ", and perhaps sooner"
+    summary += counterexamples.sooner(found)
     here, there = (each.message if each else "none" for each in witness.faults)
     differences = [("fault", here, there)] if any(witness.faults) else witness.differences
     story = tuple(counterexamples.story(witness, checked))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..dsl import model, types
+from ..dsl import model, tree, types
 from ..dsl.diagnostics import Diagnostic, in_order, listing
 from ..dsl.experiment import Condition, Experiment
 from ..dsl.source import Span
@@ -34,7 +34,7 @@ class Safety:
 def check_deeply(experiment: Experiment, effort: float = 1.0) -> Safety:
     """Search each condition of a valid experiment, up to the first that can fault."""
     kernels: dict[int, Kernel] = {}
-    occurrences, states, steps, obstacles = _Occurrences(), 0, 0, list[str]()
+    occurrences, states, steps, obstacles = _Occurrences(experiment), 0, 0, list[str]()
     for condition in experiment.conditions():
         checked, when = experiment.model(condition), f" when {condition}" * bool(condition.labels)
         if id(checked) not in kernels:
@@ -67,10 +67,9 @@ def check_deeply(experiment: Experiment, effort: float = 1.0) -> Safety:
 
 def _faulty(found: Finding, experiment: Experiment, condition: Condition) -> Safety:
     witness = found.witness
-    assert witness and (fault := witness.faults[0])
-    when = counterexamples.length(witness)
-    sooner = "and no sooner" if found.shortest else "and perhaps sooner"
-    notes = [f"this can happen {when}" + f", {sooner}" * (len(witness.moves) > 1)]
+    assert witness and witness.faults[0]
+    fault, when = witness.faults[0], counterexamples.length(witness)
+    notes = [f"this can happen {when}{counterexamples.sooner(found)}"]
     notes += [f"when {condition}"] * bool(condition.labels)
     assumed = {term.span: value for move in witness.moves for term, value in move.assumed}
     for span, value in assumed.items():
@@ -81,7 +80,7 @@ def _faulty(found: Finding, experiment: Experiment, condition: Condition) -> Saf
     if story and (not pasted or any(move.closing for move in witness.moves[:-1])):
         notes.append("\n  ".join(["by these choices:", *story]))
     if pasted:
-        needs = f", when run with {' '.join(pasted[1])}" * bool(pasted[1])
+        needs = f", with {' and '.join(pasted[1])}" * bool(pasted[1])
         notes.append(f"this test meets the fault{needs}:\n{pasted[0]}")
     else:
         notes.append("no inline test can replay this")
@@ -93,7 +92,12 @@ def _faulty(found: Finding, experiment: Experiment, condition: Condition) -> Saf
 class _Occurrences:
     """What has taken effect in any condition so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, experiment: Experiment) -> None:
+        nodes = tree.walk(*experiment.document.declarations)
+        self.undeclared = {
+            n.name.span for n in nodes if isinstance(n, tree.Emit | tree.Sense) and not n.domain
+        }
+        """Signals whose ranges are only inferred, and so promise no number between their ends."""
         self.bodies: dict[Span, model.Body] = {}
         self.links: dict[Span, model.Link] = {}
         self.occurred: set[Span] = set()
@@ -107,7 +111,11 @@ class _Occurrences:
         self.bodies |= {body.span: body for body in checked.rules + checked.actions + triggers}
         self.occurred.update(span for span, flag in world.occurred.items() if explorer.get(flag))
         for signal, flags in world.emitted.items():
-            domain = types.scalar(signal.type)
+            if (
+                types.is_whole(domain := types.scalar(signal.type))
+                and signal.span in self.undeclared
+            ):
+                continue
             _, seen = self.signals.setdefault(signal.span, (signal.name, {}))
             for value in types.values(domain):
                 label, at = types.show(domain, value), value - int(types.bounds(domain)[0])

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from enum import IntEnum
 from functools import reduce
+from itertools import chain
 from operator import and_, or_
 
 from ..builder import Builder, Value
@@ -61,7 +62,7 @@ class Kernel:
         if len(worlds) > 1:
             self.comparison = Comparison(b, worlds[0], worlds[1], self.compared)
         timing, rest = zip(*(world.state() for world in worlds), strict=True)
-        self.states = States(b, 1 + 2 * len(worlds), sum(timing, []), sum(rest, []))
+        self.states = States(b, 1 + 2 * len(worlds), [*chain(*timing)], [*chain(*rest)])
         self.begin, self.step, self.proceed = (
             Function(name, exported=True) for name in ("begin", "step", "proceed")
         )

@@ -79,7 +79,7 @@ def _sampled(explorer: Explorer, budget: int, obstacle: str, states: int) -> Fin
         if spent >= budget or (best and (limit < 0 or seed > best + _SHORTER_TRIES)):
             break
     witness = replay(explorer, seed=best) if best else None
-    return Finding(witness, limit < 0, obstacle, states, seed, steps)
+    return Finding(witness, False, obstacle, states, seed, steps)
 
 
 def _cost(kernel: Kernel) -> int:

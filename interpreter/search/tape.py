@@ -21,9 +21,10 @@ class Kind(IntEnum):
     """What a choice is for. Those from `ASSUMED` on stand for the terms that were left open."""
 
     MOTOR = 0
-    DRAW = 1
-    PROTOCOL = 2
-    ASSUMED = 3
+    PROTOCOL = 1
+    DRAW = 2
+    SECOND_DRAW = 3
+    ASSUMED = 4
 
 
 class Tape:

@@ -35,11 +35,13 @@ class Boundary:
 
 @dataclass
 class Move:
-    """`motors` has those that do not rest, and `drawing` the outcomes of the step's finite draws."""
+    """`motors` has those that do not rest, and `drawing` the outcomes of its finite draws."""
 
     step: int
     motors: dict[str, str] = field(default_factory=dict)
     drawing: tuple[int, ...] = ()
+    second_drawing: tuple[int, ...] = ()
+    """Those of a second world, if they are others."""
     closing: bool = False
     assumed: list[tuple[Term, str]] = field(default_factory=list)
     boundary: Boundary | None = None
@@ -72,6 +74,8 @@ def replay(explorer: Explorer, tapes: Sequence[Rows] = (), seed: int = 0) -> Wit
         explorer.call("step" if number else "begin")
         choices = _choices(explorer)
         move.drawing = tuple(outcome for kind, outcome in choices if kind == Kind.DRAW)
+        second = tuple(outcome for kind, outcome in choices if kind == Kind.SECOND_DRAW)
+        move.second_drawing = second if second != move.drawing else ()
         going = explorer.get(kernel.outcome) == Outcome.GOING
         if any(kind == Kind.MOTOR for kind, _ in choices):
             move.motors = dict(_motors(explorer))

@@ -44,7 +44,7 @@ class World:
 
     def _draw(self, key: str, options: Value, odds: Iterable[Value], env: Env) -> Value:
         assumed = list(self.reduced.assumed)
-        kind = Kind.ASSUMED + assumed.index(key) if key in assumed else Kind.DRAW
+        kind = Kind.ASSUMED + assumed.index(key) if key in assumed else Kind.DRAW + self.number
         return self.tape.choose(env.b, kind, self.tape.mark(key, odds, env), options, self.number)
 
     def _observe(self, note: Note, unit: Unit) -> None:

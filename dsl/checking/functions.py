@@ -312,8 +312,7 @@ def _pick(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
     if (
         node.arguments
         and isinstance(node.arguments[0], tree.Array)
-        and hint
-        and types.is_finite(hint)
+        and isinstance(hint, types.Enum)
     ):
         array = infer(given(node, 1)[0], scope, Array(hint, REAL))
         inner = scope.child()

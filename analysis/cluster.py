@@ -1,7 +1,9 @@
 """Runs the jobs of an experiment on a Dask cluster, whose workers are sent the spec as text."""
 
+import atexit
 import logging
 import pickle
+import shutil
 import tempfile
 import threading
 from collections import OrderedDict, deque
@@ -17,7 +19,9 @@ from ..dsl.diagnostics import SpecError, UsageError
 from ..dsl.experiment import Experiment
 from ..interpreter.machine import Fault
 from ..interpreter.runner import Chunk, Job, Runner
+from ..mechanisms import plugins
 from .extras import extra
+from .provenance import plugin_files
 from .resolved import reload, resolve
 
 _SECONDS_TO_CONNECT, _JOBS_PER_THREAD, _RUNNERS_KEPT = 10, 3, 4
@@ -34,37 +38,26 @@ class _Order:
     keep_rows: bool
 
 
-@dataclass(frozen=True)
-class Cluster:
-    """The scheduler's address, and the plug-in files that its workers are to load."""
+def require_dask() -> Any:
+    return extra("distributed", "dask", "running on a cluster")
 
-    address: str
-    plugins: tuple[Path, ...] = ()
 
-    def __post_init__(self) -> None:
-        extra("distributed", "dask", "running on a cluster")
-
-    def chunks(self, runner: Runner, todo: Iterable[Job]) -> Generator[Chunk, None, None]:
-        """As `Runner.chunks`. Dask gives the jobs of a worker that dies to the others."""
-        import distributed
-
-        plugins = tuple((path.name, path.read_bytes()) for path in self.plugins)
-        files = resolve(runner.experiment)
-        order = pickle.dumps(_Order(__version__, files, plugins, runner.seed, runner.keep_rows))
-        try:
-            client: Any = distributed.Client(  # type: ignore[no-untyped-call]
-                self.address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
-            )
-        except (OSError, ValueError) as problem:
-            reason = f"no Dask scheduler answers at `{self.address}`: {problem}"
-            raise UsageError(reason) from None
-        try:
-            with client:
-                yield from _gathered(client, order, runner, todo)
-        except (CancelledError, OSError):
-            raise UsageError(f"lost the Dask scheduler at `{self.address}`") from None
-        except distributed.KilledWorker:
-            raise UsageError("several workers died on one job; they may need more memory") from None
+def chunks(runner: Runner, todo: Iterable[Job], address: str) -> Generator[Chunk, None, None]:
+    """As `Runner.chunks`. Dask gives the jobs of a worker that dies to the others."""
+    distributed, experiment = require_dask(), runner.experiment
+    code = tuple((path.name, path.read_bytes()) for path in plugin_files(experiment))
+    order = _Order(__version__, resolve(experiment), code, runner.seed, runner.keep_rows)
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as problem:
+        raise UsageError(f"no Dask scheduler answers at `{address}`: {problem}") from None
+    try:
+        with client:
+            yield from _gathered(client, pickle.dumps(order), runner, todo)
+    except (CancelledError, OSError, distributed.client.ClosedClientError):
+        raise UsageError(f"lost the Dask scheduler at `{address}`") from None
+    except distributed.KilledWorker:
+        raise UsageError("several workers died on one job; they may need more memory") from None
 
 
 def _gathered(
@@ -100,7 +93,8 @@ _lock = threading.Lock()
 def _work(key: str, order: bytes, job: Job) -> Chunk | None:
     """On a worker, which compiles each experiment once. A fault gives None."""
     with _lock:
-        runner = _runners[key] = _runners.pop(key, None) or _runner(pickle.loads(order))
+        runner = _runners[key] = _runners.get(key) or _runner(pickle.loads(order))
+        _runners.move_to_end(key)
         if len(_runners) > _RUNNERS_KEPT:
             _runners.popitem(last=False)
     try:
@@ -115,9 +109,14 @@ def _runner(order: _Order) -> Runner:
     if order.version != __version__:
         raise UsageError(f"a worker has worldspec {__version__}, and this is {order.version}")
     for name, content in order.plugins:
-        from ..mechanisms import plugins
-
+        if sha256(content).hexdigest() in plugins.files().values():
+            continue
         path = Path(tempfile.mkdtemp(prefix="worldspec-"), name)
+        atexit.register(shutil.rmtree, path.parent, ignore_errors=True)
         path.write_bytes(content)
-        plugins.load(path)
+        try:
+            plugins.load(path)
+        except UsageError as problem:
+            advice = "If the plug-in has changed since an earlier run, restart the workers."
+            raise UsageError(f"on a worker, {problem}\n{advice}") from None
     return Runner(Experiment(reload(order.files)), order.seed, order.keep_rows)

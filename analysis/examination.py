@@ -1,6 +1,5 @@
 """Runs the inline tests of a spec and judges its claims."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,9 +55,8 @@ def examine(
     replicates: int | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
-    plugins: Iterable[str] = (),
 ) -> Examination:
-    """The experiment is run only if it has claims. `plugins` are named in a fault's replay."""
+    """The experiment is run only if it has claims."""
     name = path.stem if shipped().get(path.stem) == path else short_path(str(path))
     tests: tuple[Outcome, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
@@ -69,7 +67,7 @@ def examine(
         if any(experiment.base_model(levels).claims for levels in experiment.crossing):
             verdicts = run(experiment, seed, replicates, workers, progress).verdicts
     except Fault as fault:
-        errors = explained(fault, name, experiment, seed, plugins).diagnostics
+        errors = explained(fault, name, experiment, seed).diagnostics
     except SpecError as problem:
         errors = problem.diagnostics
     return Examination(name, seed, tests, verdicts, errors)

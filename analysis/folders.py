@@ -1,23 +1,26 @@
 """Reads output folders: the results of a finished run, and the experiment that gave them."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 from zipfile import BadZipFile
 
 from ..dsl import limits
-from ..dsl.diagnostics import SpecError, UsageError
+from ..dsl.diagnostics import UsageError
 from ..dsl.experiment import Experiment
 from ..dsl.loading import load, locate, read_file
 from ..dsl.source import Source
+from ..mechanisms import plugins
 from . import manifest, storage
 from .formats import FORMATS
 from .manifest import Manifest
 from .resolved import SPEC
 from .results import Results
 
+_Value = TypeVar("_Value")
 UNFINISHED = "unfinished"
 """Holds the manifest and the rows until the run is complete."""
 
@@ -35,12 +38,13 @@ def names_output(spec: str) -> bool:
     return is_output(Path(spec))
 
 
-def resume_command(folder: Path, plugins: Iterable[Path]) -> str:
-    return shlex.join(["worldspec", "run", str(folder), "--resume", *_plugin_words(plugins)])
+def resume_command(folder: Path) -> str:
+    words = _plugin_words(folder, read_manifest(folder))
+    return shlex.join(["worldspec", "run", str(folder), "--resume", *words])
 
 
-def _plugin_words(plugins: Iterable[Path]) -> list[str]:
-    return [word for path in plugins for word in ("--plugin", str(path))]
+def _plugin_words(folder: Path, record: Manifest) -> list[str]:
+    return [word for name in record.plugins for word in ("--plugin", str(folder / name))]
 
 
 def is_finished(folder: Path) -> bool:
@@ -58,7 +62,7 @@ def load_results(folder: Path, rows: bool = False) -> Results:
     """Nothing is run, and no plug-in is needed."""
     record = read_manifest(folder)
     if not is_finished(folder):
-        command = resume_command(folder, [folder / name for name in record.plugins])
+        command = resume_command(folder)
         raise UsageError(f"the run in `{folder}` is not finished; `{command}` completes it")
     try:
         results = storage.restore(folder)
@@ -92,31 +96,17 @@ def open_experiment(
             )
         return source
 
-    def unchanged(old: Mapping[str, str]) -> dict[str, str]:
+    def unchanged(old: Mapping[str, _Value]) -> dict[str, _Value]:
         return {name: text for name, text in old.items() if name not in {*settings, *sweeps}}
 
-    try:
-        return Experiment(
-            replace(load(folder / SPEC, read), name=record.name),
-            {**unchanged(record.settings), **settings},
-            {**unchanged(record.sweeps), **sweeps},
-            {k: v for k, v in record.only.items() if k not in {*settings, *sweeps}}
-            | dict(only or {}),
-        ).validated()
-    except SpecError:
-        if not record.plugins:
-            raise
-        raise _needs_plugins(folder, record) from None
-
-
-def require_plugins(folder: Path, given: Sequence[Path]) -> None:
-    """A stored plug-in is code, so it runs only if the user names it."""
-    record = read_manifest(folder)
-    if set(record.plugins.values()) - {manifest.digest(path.read_bytes()) for path in given}:
-        raise _needs_plugins(folder, record)
-
-
-def _needs_plugins(folder: Path, record: Manifest) -> UsageError:
-    words = shlex.join(_plugin_words(folder / name for name in record.plugins))
-    message = f"the run in `{folder}` used plug-ins, which are Python code"
-    return UsageError(f"{message}; if you trust them, add `{words}`")
+    # A stored plug-in is code, so it runs only if the user has named it.
+    if set(record.plugins.values()) - set(plugins.files().values()):
+        words = shlex.join(_plugin_words(folder, record))
+        message = f"the run in `{folder}` used plug-ins, which are Python code"
+        raise UsageError(f"{message}; if you trust them, add `{words}`")
+    return Experiment(
+        replace(load(folder / SPEC, read), name=record.name),
+        {**unchanged(record.settings), **settings},
+        {**unchanged(record.sweeps), **sweeps},
+        {**unchanged(record.only), **(only or {})},
+    ).validated()

@@ -4,6 +4,7 @@ Only the file's structure is YAML's. Each value stays the text that was typed, a
 would read it, so `no` and `on` are labels, `1e-3` is a number and `010` is not octal.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ _TRUTHS = {
     "no": "false",
     "off": "false",
 }
+_DECIMAL_COMMAS = re.compile(r"^\[[^\[\]]*(\d,\d+, +-?\d|, +-?\d+,\d)")
+"""As in `[0,5, 1,5]`, which YAML takes for four numbers."""
 _SECTIONS = ("set", "sweep")
 
 
@@ -44,7 +47,7 @@ def sweep_values(text: str) -> str:
 def read_parameters(path: Path, document: Document) -> Parameters:
     """Outside `set` and `sweep`, a list or range is swept and anything else is set."""
     try:
-        root = yaml.compose(read_file(path).text, yaml.SafeLoader)
+        root = yaml.compose(text := read_file(path).text, yaml.SafeLoader)
     except SpecError as problem:
         [found] = problem.diagnostics
         raise UsageError(f"{path}: {found.message}; {found.hint}".rstrip("; ")) from None
@@ -56,12 +59,12 @@ def read_parameters(path: Path, document: Document) -> Parameters:
         raise UsageError(f"{path}: this is not valid YAML") from None
     if root is None:
         raise UsageError(f"{path}: the file is empty; write lines such as `NAME: [1, 2, 3]`")
-    return _Reader(path, document).read(root)
+    return _Reader(path, text, document).read(root)
 
 
 class _Reader:
-    def __init__(self, path: Path, document: Document) -> None:
-        self.path, self.document, self.room = path, document, limits.FILE_BYTES
+    def __init__(self, path: Path, source: str, document: Document) -> None:
+        self.path, self.source, self.room = path, source, limits.FILE_BYTES
         params = (node for node in document.declarations if isinstance(node, tree.Param))
         self.params = {node.name.text: node for node in params}
 
@@ -126,6 +129,9 @@ class _Reader:
             word = node.value.strip()
             return str(_TRUTHS.get(word.lower(), word) if truth else word)
         if isinstance(node, yaml.SequenceNode):
+            if _DECIMAL_COMMAS.search(self.source[node.start_mark.index : node.end_mark.index]):
+                message = "write a decimal with a point, and a space after each comma of a list"
+                raise self.refuse(node, message)
             return f"[{', '.join(self.text(each, truth, depth + 1) for each in node.value)}]"
         pairs = list(self.pairs(node))
         if all(value.value == "" for _, value in pairs):

@@ -13,6 +13,7 @@ from ..dsl.printer import unparse
 from ..dsl.source import NOWHERE, Source
 
 SPEC, INPUTS = "spec.world", "inputs"
+_USED = f"{INPUTS}/used.world"
 
 
 def resolve(experiment: Experiment) -> dict[str, str]:
@@ -20,7 +21,7 @@ def resolve(experiment: Experiment) -> dict[str, str]:
 
     What `use` brought in stays in a file of its own, because it cannot see the spec's names.
     """
-    document, files = experiment.document, {f"{INPUTS}/used.world": ""}
+    document, files = experiment.document, {_USED: ""}
     moved: dict[str, str] = {}
 
     def rehomed(node: tree.Node) -> tree.Node:
@@ -36,12 +37,12 @@ def resolve(experiment: Experiment) -> dict[str, str]:
                 return replace(node, declarations=tuple(map(rehomed, inner)))
         return node
 
-    [used], declarations = files, tuple(map(rehomed, experiment.declarations()))
+    declarations = tuple(map(rehomed, experiment.declarations()))
     if document.borrowed:
-        files[used] = unparse(tree.Spec(None, document.borrowed, span=NOWHERE))
-        declarations = (tree.Use(tree.Text(used, span=NOWHERE), span=NOWHERE), *declarations)
+        files[_USED] = unparse(tree.Spec(None, document.borrowed, span=NOWHERE))
+        declarations = (tree.Use(tree.Text(_USED, span=NOWHERE), span=NOWHERE), *declarations)
     else:
-        del files[used]
+        del files[_USED]
     header = parse(document.source).header
     spec = tree.Spec(header and replace(header, base=None), declarations, span=NOWHERE)
     return {SPEC: unparse(spec), **files}

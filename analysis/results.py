@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +15,6 @@ from . import claims
 from .claims import Verdict
 from .summaries import Criterion, Group, Reals, Shape, Summary, describe, shapes
 from .tidy import Columns, Tidy
-
-if TYPE_CHECKING:
-    from .cluster import Cluster
 
 Progress = Callable[[int, int], object]
 """Gets the number of runs done, and the number in all."""
@@ -63,17 +59,18 @@ def run(
     progress: Progress | None = None,
     *,
     keep_rows: bool = False,
-    cluster: "Cluster | None" = None,
+    scheduler: str | None = None,
     each_chunk: Callable[[Chunk], object] | None = None,
 ) -> Results:
     """Run every condition of a validated experiment. A run-time check that fails raises Fault.
 
     `each_chunk` gets the rows as they come, in a fixed order, whether or not they are kept.
+    `scheduler` is the address of a Dask cluster, which then takes the place of `workers`.
     """
     tally, kept = Tally(experiment, seed, replicates, progress), []
     with_rows = keep_rows or each_chunk is not None
     todo = jobs(experiment, replicates)
-    with closing(chunks(experiment, seed, todo, with_rows, workers, cluster)) as stream:
+    with closing(chunks(experiment, seed, todo, with_rows, workers, scheduler)) as stream:
         for chunk in stream:
             if each_chunk:
                 each_chunk(chunk)
@@ -89,11 +86,13 @@ def chunks(
     todo: Iterable[Job],
     with_rows: bool,
     workers: int | None,
-    cluster: "Cluster | None",
+    scheduler: str | None,
 ) -> Generator[Chunk, None, None]:
     runner = Runner(experiment, seed, with_rows)
-    if cluster:
-        return cluster.chunks(runner, todo)
+    if scheduler is not None:
+        from . import cluster
+
+        return cluster.chunks(runner, todo, scheduler)
     return runner.chunks(todo, workers or available_cores())
 
 

@@ -18,6 +18,8 @@ from .summaries import Reals
 Outcome = Literal["holds", "fails", "undecided", "not run"]
 _ROUNDING = 1e-12
 """Numbers that differ by less than this share of their size are taken as equal."""
+_LARGEST = 1e75
+"""Welch's formula takes fourth powers, which must not overflow."""
 _ORDERS = {
     ">": operator.gt,
     ">=": operator.ge,
@@ -72,12 +74,12 @@ def compare(
     """`method` is that of `model.Claim`. Nothing is missing, and paired samples are aligned."""
     if not len(left) or not np.size(right):
         return Finding("undecided", note="there are no values to compare")
+    if max(np.abs(left).max(), np.abs(right).max()) > _LARGEST:
+        return Finding("undecided", note="the values are too large to compare")
     # SciPy warns of constant samples, which each method below deals with itself.
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         found = _METHODS[method](question, _Samples(left, right, paired))
-    if finite(found.estimate) is None:
-        return Finding("undecided", note="the values are too large to compare")
     numbers: dict[str, Any] = {
         name: finite(getattr(found, name))
         for name in ("estimate", "low", "high", "statistic", "df", "p")

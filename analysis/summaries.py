@@ -7,9 +7,10 @@ from itertools import compress, product
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dsl import model, terms, types
+from ..dsl import model, types
 from ..dsl.model import Selection
 from ..interpreter.runner import Moments
+from .instances import instance_dimensions
 
 Reals = NDArray[np.float64]
 
@@ -78,11 +79,10 @@ class Shape:
 
 def shapes(checked: model.Model) -> dict[str, Shape]:
     found: dict[str, Shape] = {}
-    whose: dict[str, list[bool]] = {}
+    whose = instance_dimensions(checked.measures)
     for measure in checked.measures:
         period, domains = measure.period, [binder.type for binder in measure.binders]
         phases = {each.name: each.number for each in checked.phases if each.number in period.phases}
-        whose[measure.name] = [_is_instance(each, measure.value, whose) for each in measure.binders]
         dimensions = tuple(tuple(types.cell_labels([domain])) for domain in domains)
         cells, others = list(product(*dimensions)), [not each for each in whose[measure.name]]
         found[measure.name] = Shape(
@@ -96,26 +96,6 @@ def shapes(checked: model.Model) -> dict[str, Shape]:
             tuple(map("/".join, cells)),
         )
     return found
-
-
-def _is_instance(binder: terms.Binder, term: terms.Term, whose: Mapping[str, list[bool]]) -> bool:
-    """Whether a term uses an index to pick an instance of an entity."""
-
-    def is_it(index: terms.Term) -> bool:
-        index = index.value if isinstance(index, terms.Fit) else index
-        return isinstance(index, terms.Local) and index.binder is binder
-
-    def picks(part: terms.Term) -> bool:
-        match part:
-            case terms.Series(measure=name, cell=cell):
-                return any(map(is_it, compress(cell, whose.get(name, ()))))
-            case terms.Call(definition=called, arguments=arguments):
-                formals = compress(called.formals, map(is_it, arguments))
-                return any(_is_instance(each, called.body, whose) for each in formals)
-        read, indices = terms.place(part) or (None, ())
-        return read is not None and any(map(is_it, indices[: read.variable.instances]))
-
-    return any(map(picks, terms.walk(term)))
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,10 @@ class Tidy:
             yield Batch(
                 chunk.job.condition,
                 names,
-                *(each[part] for each in (replicate, phase, period, steps)),
+                replicate[part],
+                phase[part],
+                period[part],
+                steps[part],
                 counts,
                 (first_series[part] - starts).repeat(counts) + places,
                 values[(first_value[part] - starts).repeat(counts) + places] + 0.0,
@@ -162,7 +165,7 @@ def _csv(batch: Batch) -> bytes:
 def read_csv(path: Path, kinds: Mapping[str, str]) -> Columns:
     """The rows that `Tidy.csv` wrote. `kinds` is `Tidy.kinds`."""
     layout = [(name, _DTYPES[kind]) for name, kind in kinds.items()]
-    readers: dict[int, Any] = {
+    readers: dict[int | str, Any] = {
         at: lambda text: text.removeprefix("'")
         for at, kind in enumerate(kinds.values())
         if kind == "text"

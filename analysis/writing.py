@@ -7,25 +7,23 @@ manifest last. A lock, which dies with its process, keeps other runs out.
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ..dsl.diagnostics import UsageError
 from ..dsl.experiment import DEFAULT_SEED, Experiment
 from ..interpreter.runner import jobs
-from . import folders, journal, manifest, storage
+from . import cluster, folders, journal, manifest, storage
 from .folders import UNFINISHED
 from .formats import FORMATS, Csv, Parquet
 from .manifest import Manifest
+from .provenance import plugin_files, plugin_versions
 from .resolved import INPUTS, SPEC, free_name, resolve
 from .results import Progress, Results, Tally, chunks, count_runs
 from .tidy import Tidy
-
-if TYPE_CHECKING:
-    from .cluster import Cluster
 
 Existing = Literal["refuse", "resume", "overwrite"]
 _LOCK, _PLUGINS, _PIECES, _JOURNAL = ".lock", "plugins", "rows.part", "journal"
@@ -44,14 +42,15 @@ def write(
     *,
     existing: Existing = "refuse",
     parquet: bool = False,
-    plugins: Sequence[Path] = (),
-    cluster: "Cluster | None" = None,
+    scheduler: str | None = None,
 ) -> Results:
     """As `results.run`. `existing` says what to do if the folder holds a run already."""
     encoding = (Parquet if parquet else Csv)(Tidy(experiment))
+    if scheduler:
+        cluster.require_dask()
     inputs = {name: text.encode() for name, text in resolve(experiment).items()}
     code: dict[str, bytes] = {}
-    for path in plugins:
+    for path in plugin_files(experiment):
         code[free_name(_PLUGINS, path, code)] = path.read_bytes()
     record = Manifest(
         format=manifest.FORMAT,
@@ -67,7 +66,7 @@ def write(
         columns=encoding.tidy.kinds,
         files={name: manifest.digest(content) for name, content in inputs.items()},
         plugins={name: manifest.digest(content) for name, content in code.items()},
-        versions=manifest.versions(*["pyarrow"] * parquet),
+        versions=manifest.versions(*["pyarrow"] * parquet) | plugin_versions(experiment),
     )
     work, tally = folder / UNFINISHED, Tally(experiment, seed, replicates, progress)
     with _locked(folder):
@@ -76,7 +75,7 @@ def write(
         with journal.opened(work / _JOURNAL, work / _PIECES, experiment) as log:
             for chunk in log.replay(jobs(experiment, replicates)):
                 tally.add(chunk)
-            with closing(chunks(experiment, seed, log.todo, True, workers, cluster)) as stream:
+            with closing(chunks(experiment, seed, log.todo, True, workers, scheduler)) as stream:
                 for chunk in stream:
                     opening = [] if tally.done else [encoding.opening()]
                     log.append(chunk, chain(opening, encoding.pieces(chunk)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -25,9 +25,6 @@ from . import options, terminal
 from .numbers import counted
 from .progress import progress_bar
 
-if TYPE_CHECKING:
-    from ..analysis.cluster import Cluster
-
 
 @dataclass(frozen=True)
 class _Call:
@@ -45,7 +42,6 @@ class _Call:
     parquet: bool
     resume: bool
     overwrite: bool
-    plugins: tuple[Path, ...]
 
 
 @click.command("run")
@@ -79,7 +75,7 @@ def command(ctx: click.Context, /, **given: Any) -> None:
 
     SPEC may also be a folder that --out wrote, whose run is then repeated.
     """
-    call = _Call(**given, plugins=tuple(ctx.meta.get("plugins", ())))
+    call = _Call(**given)
     own_seed = ctx.get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT
     call, experiment = (
         _open_folder(call, own_seed) if _is_folder(call) else (call, _open_spec(call))
@@ -89,7 +85,7 @@ def command(ctx: click.Context, /, **given: Any) -> None:
     try:
         found = _write(call, experiment, call.out) if call.out else _run(call, experiment)
     except Fault as fault:
-        raise explained(fault, call.spec, experiment, call.seed, map(str, call.plugins)) from None
+        raise explained(fault, call.spec, experiment, call.seed) from None
     if call.output == "json":
         from ..analysis.records import results_record
 
@@ -126,7 +122,6 @@ def _open_folder(call: _Call, own_seed: bool) -> tuple[_Call, Experiment]:
 
     folder = Path(call.spec)
     record = folders.read_manifest(folder)
-    folders.require_plugins(folder, call.plugins)
     changes = _changes(call, folders.open_experiment(folder).document)
     if changed := manifest.changed_versions(record.versions, manifest.versions()):
         _say(f"warning: the results may differ from those stored, since {'; '.join(changed)}")
@@ -181,16 +176,8 @@ def _announce(call: _Call, experiment: Experiment) -> None:
         click.echo(printable(line), err=call.output != "text")
 
 
-def _cluster(call: _Call) -> "Cluster | None":
-    if call.scheduler is None:
-        return None
-    from ..analysis.cluster import Cluster
-
-    return Cluster(call.scheduler, call.plugins)
-
-
 def _run(call: _Call, experiment: Experiment) -> Results:
-    tidy, cluster, rows = Tidy(experiment), _cluster(call), call.output == "csv"
+    tidy, rows = Tidy(experiment), call.output == "csv"
 
     def print_rows(chunk: Chunk) -> None:
         sys.stdout.buffer.writelines(tidy.csv(chunk))
@@ -200,7 +187,7 @@ def _run(call: _Call, experiment: Experiment) -> Results:
     with progress_bar(not (rows and sys.stdout.isatty())) as progress:
         found = results.run(
             experiment, call.seed, call.replicates, call.workers, progress,
-            cluster=cluster, each_chunk=print_rows if rows else None,
+            scheduler=call.scheduler, each_chunk=print_rows if rows else None,
         )  # fmt: skip
     sys.stdout.buffer.flush()
     return found
@@ -210,11 +197,11 @@ def _write(call: _Call, experiment: Experiment, folder: Path) -> Results:
     from ..analysis.formats import Csv
     from ..analysis.writing import write
 
-    with _advice_on_resuming(call, folder), progress_bar() as progress:
+    with _advice_on_resuming(folder), progress_bar() as progress:
         found = write(
             folder, experiment, call.seed, call.replicates, call.workers, progress,
             existing="resume" if call.resume else "overwrite" if call.overwrite else "refuse",
-            parquet=call.parquet, plugins=call.plugins, cluster=_cluster(call),
+            parquet=call.parquet, scheduler=call.scheduler,
         )  # fmt: skip
     if call.output == "csv":
         with (folder / Csv.file).open("rb") as rows:
@@ -223,13 +210,13 @@ def _write(call: _Call, experiment: Experiment, folder: Path) -> Results:
 
 
 @contextmanager
-def _advice_on_resuming(call: _Call, folder: Path) -> Iterator[None]:
+def _advice_on_resuming(folder: Path) -> Iterator[None]:
     from ..analysis import folders
 
     try:
         yield
     except (KeyboardInterrupt, OSError):
         if folders.is_output(folder) and not folders.is_finished(folder):
-            again = folders.resume_command(folder, call.plugins)
+            again = folders.resume_command(folder)
             _say(f"The run is unfinished. To complete it: {again}")
         raise

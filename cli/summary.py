@@ -12,7 +12,7 @@ from ..analysis.results import Results
 from ..analysis.summaries import Group, Summary, describe
 from ..dsl.excerpts import printable
 from .numbers import binned, counted, decimals, number, sparkline
-from .tables import show_note, show_table, without_repeats
+from .tables import Cell, show_note, show_table, without_repeats
 from .verdicts import show_verdict
 
 _MOST_ROWS, _MOST_CELLS, _WIDEST_CHART, _NARROWEST_CHART = 96, 24, 30, 10
@@ -121,7 +121,9 @@ def _show_rows(screen: Console, rows: Sequence[_Row], varying: Sequence[str]) ->
         if heading:
             screen.print(f"  {printable(heading)}")
         sparse = without_repeats([labels[at] for at in members])
-        lines = [[*own, *figures[at], charts[at]] for at, own in zip(members, sparse, strict=True)]
+        lines: list[list[Cell]] = [
+            [*own, *figures[at], charts[at]] for at, own in zip(members, sparse, strict=True)
+        ]
         show_table(screen, [*headers, "over time "], lines, len(labels[0]))
     if len(known):
         ends = decimals([low, high])

@@ -29,10 +29,9 @@ def command(
     Exits with 1 if a spec is invalid, or a test or claim does not pass.
     """
     screen, found = terminal.console(), []
-    plugins = list(map(str, click.get_current_context().meta.get("plugins", ())))
     for path in options.spec_files(specs):
         with progress_bar() as progress:
-            found.append(examine(path, seed, replicates, workers, progress, plugins))
+            found.append(examine(path, seed, replicates, workers, progress))
         if output == "text":
             _show(screen, found[-1])
     if output == "text":

@@ -12,6 +12,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,8 @@ from .program import Program
 
 _LEAST_STEPS, _MOST_STEPS, _MOST_VALUES, _SHARES = 20_000, 2_000_000, 500_000, 32
 _UNKNOWN_LENGTH = 1000
+_PROGRAMS = WeakKeyDictionary[Experiment, dict[int, Program]]()
+"""By the `id` of a model, so that running an experiment again compiles nothing."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +161,7 @@ class Runner:
 
     def __init__(self, experiment: Experiment, seed: int, keep_rows: bool = False) -> None:
         self.experiment, self.seed, self.keep_rows = experiment, seed, keep_rows
-        self._programs: dict[int, Program] = {}
+        self._programs = _PROGRAMS.setdefault(experiment, {})
         self._machines: dict[int, tuple[Condition, Machine]] = {}
         self._lock = threading.Lock()
         self._stopped = False
@@ -244,7 +247,9 @@ class Runner:
                 .reshape(-1, width)
                 .copy()
             )
-            rows = Rows(*table.T[: summaries.HEADER], table[:, summaries.HEADER :].view(np.float64))
+            replicate, phase, period, steps, short = table.T[: summaries.HEADER]
+            values = table[:, summaries.HEADER :].view(np.float64)
+            rows = Rows(replicate, phase, period, steps, short, values)
         first = Moments(*(each.sum(0) for each in (means.count, means.mean, means.squares)))
         return Measured(curve, first, machine.get(("short", name)), rows)
 

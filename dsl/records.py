@@ -16,17 +16,19 @@ def record(cls: type[T]) -> type[T]:
     cls.__doc__ = cls.__doc__ or cls.__name__
     made: Any = dataclass(init=False, repr=False, eq=False)(cls)
     every = fields(made)
-    in_order, names = made.__match_args__, {each.name for each in every}
-    defaults = {each.name: each.default for each in every if each.default is not MISSING}
+    in_order, blank = made.__match_args__, {each.name: each.default for each in every}
     compared = [each.name for each in every if each.compare]
     shown = [each.name for each in every if each.repr]
 
     def __init__(self: Any, *given: Any, **named: Any) -> None:
         own = self.__dict__
+        own.update(blank)  # So that `vars` lists the fields in their order.
         own.update(zip(in_order, given, strict=False), **named)
-        for name, value in defaults.items():
-            own.setdefault(name, value)
-        if own.keys() != names or len(given) > len(in_order):
+        if (
+            len(own) > len(blank)
+            or len(given) > len(in_order)
+            or id(MISSING) in map(id, own.values())
+        ):
             raise TypeError(f"{cls.__name__} takes {', '.join(each.name for each in every)}")
 
     def key(self: Any) -> list[Any]:

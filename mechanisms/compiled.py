@@ -190,7 +190,9 @@ def _load(respond: Any, members: tuple[_Member, ...]) -> Any:
         scope |= {"Fields": fields, "respond": respond}
         exec(_entry(name, members), scope)
         signature = numba.int64(numba.types.voidptr, *[numba.int64] * 5)
-        function = ccallback.CFunc(scope[name], (signature.args, signature.return_type), {}, {})
+        function: Any = ccallback.CFunc(
+            scope[name], (signature.args, signature.return_type), {}, {}
+        )
         code = function._compile_uncached()
         return bytes(serialize.dumps(code._reduce()))
 

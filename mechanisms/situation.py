@@ -74,7 +74,7 @@ class Domain(Sequence[Any]):
             return [decoded(self._type, each) for each in self._held[at]]
         return decoded(self._type, self._held[at])
 
-    def index(self, value: Any, *_: int) -> int:  # type: ignore[override]
+    def index(self, value: Any, *_: int) -> int:
         return rank(self._type, encoded(self._type, value))
 
     def __repr__(self) -> str:

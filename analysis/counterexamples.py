@@ -14,7 +14,6 @@ from ..interpreter.search.strategy import Finding
 from ..interpreter.search.witness import Boundary, Move, State, Witness
 from ..interpreter.testing import run_tests
 
-_MOST_LINES = 40
 _MOST_COMMANDS = 6
 _LONGEST_TEST = 1000
 
@@ -36,7 +35,7 @@ def sooner(found: Finding) -> str:
     return ", and no sooner" if found.shortest else ", and perhaps sooner"
 
 
-def story(witness: Witness, checked: model.Model) -> list[str]:
+def story(witness: Witness, checked: model.Model, most: int = 60) -> list[str]:
     """A line for each step, or run of like steps, and for each phase and trial."""
     lines = []
     for text, run in _runs(witness.moves):
@@ -52,8 +51,8 @@ def story(witness: Witness, checked: model.Model) -> list[str]:
             commands[_MOST_COMMANDS:] = ["..."] * (len(commands) > _MOST_COMMANDS)
             if boundary.phase or commands:
                 lines.append(": ".join(filter(None, [_place(boundary), ", ".join(commands)])))
-    if (extra := len(lines) - _MOST_LINES) > 1:
-        lines[_MOST_LINES // 4 : _MOST_LINES // 4 + extra] = [f"... {extra:,} more lines"]
+    if (extra := len(lines) - most) > 1:
+        lines[most // 4 : most // 4 + extra] = [f"... {extra:,} more lines"]
     return lines
 
 

@@ -153,6 +153,8 @@ class _Plan:
                 "the protocols depend on measures or mechanisms in different ways"
             )
             return
+        if left[0].assumed:
+            self.left_out.append("criteria and commands that read measures or mechanisms")
         # What is only taken to be alike is so only if the parameters that it reads are.
         unrun = [*left[0].assumed.values(), *(t for n in sampled for t in _outside(measures[0][n]))]
         names += [

@@ -76,7 +76,7 @@ def _faulty(found: Finding, experiment: Experiment, condition: Condition) -> Saf
         text = " ".join(span.text.split())
         notes.append(f"it assumes that `{text}`, at line {span.line}, can then be {value}")
     pasted = counterexamples.inline_test(witness, fault, experiment, condition)
-    story = counterexamples.story(witness, experiment.model(condition))
+    story = counterexamples.story(witness, experiment.model(condition), 12 if pasted else 60)
     if story and (not pasted or any(move.closing for move in witness.moves[:-1])):
         notes.append("\n  ".join(["by these choices:", *story]))
     if pasted:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from . import model, terms, tree, types
 from .diagnostics import Diagnostic, listing
 from .possibilities import Possibilities, Possible
-from .source import Span
+from .source import NOWHERE, Span
 from .terms import Term
 
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -40,7 +40,10 @@ class _Site:
 def constant(
     models: Sequence[model.Model], nodes: Sequence[tree.Node], comparisons: bool = True
 ) -> Iterator[Diagnostic]:
-    """`nodes` are the ones to report on. What is reported hides any warning within it."""
+    """`nodes` are the ones to report on. What is reported hides any warning within it.
+
+    A trigger that never runs leaves much else constant, so plain `comparisons` are then left out.
+    """
     written = dict(_comparisons(nodes)) if comparisons else {}
     # The terms of `x in 1..3` have the span of the domain.
     wider = {node.domain.span: node.span for node in nodes if isinstance(node, tree.Membership)}
@@ -58,11 +61,16 @@ def constant(
             if id(term) in known.found and not terms.uniform_value(term):
                 span = wider.get(term.span, term.span)
                 sites.setdefault(span, _Site(never, always)).add(term, known)
-    reported: list[Span] = []
-    for span, site in sorted(sites.items(), key=lambda item: item[0].start - item[0].end):
+    conditions = [wider.get(k.condition.span, k.condition.span) for m in models for k in m.links]
+    if comparisons and any(sites[span].shown == {"false"} for span in conditions if span in sites):
+        yield from constant(models, nodes, comparisons=False)
+        return
+    reported = NOWHERE
+    for span in sorted(sites, key=lambda each: (each.source.path, each.start, -each.end)):
+        site = sites[span]
         message = site.never if site.shown == {"false"} else site.always
-        if message and not site.varies and not any(_inside(span, each) for each in reported):
-            reported.append(span)
+        if message and not site.varies and not _inside(span, reported):
+            reported = span
             related = tuple(
                 (at, f"this can only be {_described(*values)}")
                 for at, values in list(site.operands.items())[:2]

@@ -38,7 +38,6 @@ def warnings(experiment: Experiment) -> tuple[Diagnostic, ...]:
         *spec.late_sets(),
         *spec.needless_ties(),
         *spec.arrows(),
-        # A missing link leaves much else constant, and one warning is enough for that.
         *constant(spec.models, spec.nodes, comparisons=not unfired),
     ]
     return in_order(each for each in found if spec.owns(each.span))

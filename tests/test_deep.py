@@ -276,3 +276,71 @@ def test_small_worlds_agree_with_brute_force(numbers=range(16)):
             assert code in expected[1], text
     assert verdicts.count(None) >= 3
     assert len(verdicts) - verdicts.count(None) >= 2
+
+
+MIXER = """
+param gain: 1..3 = uniform(1..2)
+entity a {
+  attribute x: 0..6 = gain
+  attribute y: 0..2 = 0
+  motor m: bool = false
+  rule r { next x = (3 * x + gain + CLOCK) mod 7 }
+  trigger hit(by: 0..6) { next y = (y + by) mod 3 }
+  action { if m and x == 2 { next x = uniform(4..5) } }
+  sense code[0..0]: 0..62 = x + 7 * y + 21 * (gain - 1)
+}
+link l: a.x when a.x > 4 -> a.hit(a.x) after 2 steps
+protocol { PHASES }
+"""
+
+
+def mixer(random):
+    """A world whose one signal shows its state, under a protocol made at random."""
+    pick = random.choice
+
+    def command():
+        return pick(["", "", "cut l", "tie l", "set gain = gain mod 3 + 1", "set a.y = a.x mod 3"])
+
+    def until():
+        return pick(["", "", f"or until a.x == {pick(range(7))}"])
+
+    def trial():
+        reset = pick(["", "keep a", "keep a.y", "next a.y = a.x mod 3", "next a.y = a.m + 1"])
+        kind = pick(["trial", "trial", "probe"])
+        return f"{kind} for {pick([1, 2, 4])} steps {until()} {{ {command()} reset {{ {reset} }} }}"
+
+    def phase(name):
+        if pick([True, False]):
+            return f"phase {name} for {pick([1, 2, 5])} steps {until()} {{ {command()} }}"
+        trials = " ".join(trial() for _ in range(pick([1, 2, 3])))
+        return f"phase {name} for {pick([1, 2, 4])} trials {pick(['', 'shuffled'])} {{ {trials} }}"
+
+    clock = pick(["0", "0", "0", "m", "step", "trial", "trial_step", "phase_step"])
+    return MIXER.replace("CLOCK", clock).replace("PHASES", " ".join(map(phase, "pqr")))
+
+
+@pytest.mark.parametrize("number", range(4))
+def test_a_search_reaches_what_walks_do_and_a_loose_one_no_less(number):
+    """Walks neither pack nor compare states, so they show up any that a search wrongly merges."""
+    search = explorer(mixer(Random(number)))
+    [flags] = search.kernel.worlds[0].emitted.values()
+    for seed in range(1, 3000):
+        search.walk(seed, 1000)
+    reached = [search.cells(flags).copy()]
+    for loose in (False, True):
+        assert search.explore(10**8, loose).end == "exhausted"
+        reached.append(search.cells(flags).copy())
+    assert (reached[0] <= reached[1]).all()
+    assert (reached[1] <= reached[2]).all()
+    assert reached[0].sum() >= 0.8 * reached[1].sum()
+
+
+def test_closing_looks_do_not_count_towards_the_shortest():
+    """Three trials of one step each are sooner than one of four, though they take more looks."""
+    text = """entity e {
+      motor quit: bool = false
+      attribute n: 0..3 = 0
+      action { next n = n + (if quit and trial == 2 then 2 else 1) }
+    }
+    protocol { phase p for 9 trials { trial for 9 steps or until e.quit { reset { keep e } } } }"""
+    assert_fault(text, "on the 3rd step")

@@ -17,7 +17,7 @@ entity a {
   attribute at: Side = left
   attribute n: 0..3 = 0
   attribute lucky: bool = false
-  attribute die: 1..3 = 1
+  attribute die: 0..2 = 0
   rule one { next lucky = chance(rate) }
   rule two { next die = weighted([1, 1, 2]) }
   action { next at = turn  next n = if turn == right then min(3, n + 1) else 0 }

@@ -54,7 +54,7 @@ MISTAKES = [
     (("then 1 else 0", "then 0 else 0", "pellets > 0", "pellets >= 1"),
      "constant", "pellets >= 1", "food"),
     (("when rat.press", "when rat.press and hopper.pellets > 3"),
-     "constant", "rat.press and hopper.pellets > 3"),
+     "constant", "rat.press and hopper.pellets > 3", "food"),
     (("200 steps", "200 steps or until hopper.pellets == 2"), "constant", "hopper.pellets == 2"),
     (("200 steps", "200 steps or until hopper.pellets <= 1"), "constant", "hopper.pellets <= 1"),
     (("200 steps", "2 trials { trial for 5 steps or until hopper.pellets in 2..3 }"),

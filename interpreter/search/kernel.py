@@ -42,6 +42,8 @@ class Kernel:
             b.slot(name, "scratch")
             for name in ("outcome", "cost", "spent", "cursor", "ordinal", "faulted")
         )
+        self.closed = b.slot("closed", "scratch")
+        """Whether the move was a closing look. That takes no time, unless it is the hit."""
         self.hit = b.slot("hit", "scratch", 3)
         """The earliest hit: its parent, ordinal and time."""
         self.queue = b.slot("queue", "heap")
@@ -144,6 +146,7 @@ class Kernel:
         """From a row, by the tape. Cutting a period short costs the steps that it had left."""
         b, states, first = self.b, self.states, self.worlds[0]
         b.store(self.tape.used, 0)
+        b.store(self.closed, 0)
         with b.when(row.equals(0), rare=True):
             b.store(self.cost, 0)
             b.call(self.begin)
@@ -166,6 +169,7 @@ class Kernel:
                 b.store(world.step.running, stop_at < 0)
         with b.when(b.load(first.step.running)):
             b.call(self.step)
+            b.store(self.closed, b.load(first.step.closing))
         between = ~b.load(first.step.running) & b.load(first.trials).differs(0)
         with b.when(self._loose_trials() & between), b.when(self._may(2)):
             for world in self.worlds:
@@ -191,7 +195,8 @@ class Kernel:
             self._end(loosened & reduce(or_, unlike), int(Outcome.HIT))
         states.put(row, PARENT, parent)
         states.put(row, ORDINAL, b.load(self.ordinal))
-        states.put(row, BEGAN, self._time(parent) + b.load(self.cost) - timings[0][0])
+        time = self._time(parent) + b.load(self.cost) - b.load(self.closed)
+        states.put(row, BEGAN, time - timings[0][0])
         states.pack(row)
         states.keep(row)
 

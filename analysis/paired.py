@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
-from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -167,12 +166,6 @@ class _Run:
     def subjects(self, labels: Selection) -> str:
         return self.experiment.subjects(self.condition(labels))
 
-    def keyed(self, subjects: str) -> Experiment:
-        """The experiment, with these subjects in every condition."""
-        keyed = copy(self.experiment)
-        vars(keyed)["subjects"] = lambda _: subjects
-        return keyed
-
     def _add(self, experiment: Experiment, chunk: Chunk) -> None:
         job = chunk.job
         key = describe(job.condition.labels), experiment.subjects(job.condition)
@@ -186,7 +179,7 @@ class _Run:
         condition = self.condition(labels)
         key = describe(condition.labels), self.subjects(labels) if subjects is None else subjects
         if key not in self._means:
-            keyed = self.keyed(key[1])
+            keyed = self.experiment.on_subjects(key[1])
             todo = (job for job in jobs(keyed, self.replicates) if job.condition == condition)
             try:
                 with closing(results.chunks(keyed, self.seed, todo, True, self.workers, None)) as s:
@@ -266,7 +259,7 @@ def _follow(
     for pair, replicate in leads:
         sides = (
             (old.experiment, old.condition(pair.first)),
-            (new.keyed(old.subjects(pair.first)), new.condition(pair.second)),
+            (new.experiment.on_subjects(old.subjects(pair.first)), new.condition(pair.second)),
         )
         own = [each for each in changes if _has(each, pair)]
         parting, whole = first_parting(*sides, old.seed, replicate, own, names)

@@ -120,7 +120,7 @@ def markdown(page: Iterable[Block]) -> str:
                 rule = ["---"] * (len(heads) - numeric) + ["--:"] * numeric
                 head, *body = ([_escaped(cell) for cell in row] for row in (heads, *rows))
                 parts.append("\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body)))
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
 
 
 def _escaped(text: str) -> str:

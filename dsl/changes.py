@@ -54,15 +54,16 @@ def compare(first: Experiment, second: Experiment) -> list[Change]:
     """The changes from one valid experiment to another, by group. None means the same results."""
 
     @cache
-    def outline(experiment: Experiment, *levels: tuple[str, str]) -> Outline:
-        return Outline(experiment, dict(levels))
+    def between(old: Outline, new: Outline) -> list[Change]:
+        return ConditionChanges(old, new).changes()
 
+    before, after = _outlines(first), _outlines(second)
     every = pairs(design(first), design(second))
     merged: dict[object, Change] = {}
     places: dict[object, list[Pair]] = defaultdict(list)
     for pair in every:
-        sides = outline(first, *pair.first.items()), outline(second, *pair.second.items())
-        for change in ConditionChanges(*sides).changes():
+        sides = before[frozenset(pair.first.items())], after[frozenset(pair.second.items())]
+        for change in between(*sides):
             same = change.key, change.summary, change.before, change.after
             earlier = merged.get(same, change)
             merged[same] = replace(
@@ -77,6 +78,21 @@ def compare(first: Experiment, second: Experiment) -> list[Change]:
         for same, each in merged.items()
     ]
     return sorted(found, key=lambda change: GROUPS.index(change.group))
+
+
+def _outlines(experiment: Experiment) -> dict[frozenset[tuple[str, str]], Outline]:
+    """By the levels of each condition. Levels that hold no declarations need none of their own."""
+    holding = {
+        (factor.name.text, level.name.text)
+        for factor in experiment.factors
+        for level in factor.levels
+        if level.declarations
+    }
+    alike = defaultdict(list)
+    for levels in experiment.crossing:
+        alike[frozenset(levels.items() & holding)].append(levels)
+    outlines = [Outline(experiment, conditions) for conditions in alike.values()]
+    return {frozenset(levels.items()): each for each in outlines for levels in each.conditions}
 
 
 def design(experiment: Experiment) -> Design:
@@ -152,11 +168,20 @@ class ConditionChanges:
 
     def _changed(self, old: Part, new: Part) -> Iterator[Change]:
         # Code that a condition does not use is not checked there, so its normal form is cruder.
-        if isinstance(new.node, t.Define) and (self.first.idle(old) or self.second.idle(new)):
+        if old.written == new.written and not self.renames and new.key.kind != "data":
             return
-        if old.written == new.written and not self.renames and not isinstance(new.node, t.Data):
+        if new.key.kind == "define" and (self.first.idle(old) or self.second.idle(new)):
             return
         key, nodes = new.key, self._with_defaults(old.node, new.node)
+        swept = self.former[key].name in self.first.swept or key.name in self.second.swept
+        if (
+            swept
+            and not key.owner
+            and isinstance(old.node, t.Param)
+            and isinstance(new.node, t.Param)
+        ):
+            # A sweep replaces the value, and is compared itself.
+            nodes = replace(old.node, value=None), replace(new.node, value=None)
         found = list(described_edits(edits(*nodes), self.first, self.second))
         if isinstance(old.node, t.Data):
             found += self._cells(self.former[key].name, key.name)
@@ -165,7 +190,7 @@ class ConditionChanges:
             stored = key.kind in ("attribute", "motor", "timer", "param")
             listed = [*map(str, found[:3]), *[f"and {len(found) - 3} more"] * (len(found) > 3)]
             summary = f"{key.subject if stored else key}: {'; '.join(listed)}"
-            summary = retied(*nodes, (part.node for part in self.new.values())) or summary
+            summary = retied(*nodes, (part.alone for part in self.new.values())) or summary
             summary += "the same, but for the order or naming of what draws" * draws
             kind: Kind = "reordered" if all(each.order for each in found) else "changed"
             spans = old.written.span, new.written.span
@@ -254,10 +279,10 @@ def _column(name: str, first: _Column, second: _Column) -> Iterator[Difference]:
 
 def _ranked(parts: dict[Key, Part]) -> dict[str, list[Key]]:
     found = defaultdict(list)
-    gammas = {k.name.partition("[")[0]: p.node for k, p in parts.items() if k.kind == "gamma"}
+    gammas = {key.name.partition("[")[0] for key in parts if key.kind == "gamma"}
     for key, part in parts.items():
         owner = key.owner.name if key.owner else ""
-        match part.node:
+        match part.node if key.kind in ("link", "motor", "param") else None:
             case t.Link(target=target):
                 while isinstance(target, t.Call | t.Field | t.Index):
                     target = next(t.children(target))
@@ -268,6 +293,6 @@ def _ranked(parts: dict[Key, Part]) -> dict[str, list[Key]]:
                 # An inferred type is taken from the first parameter that has it.
                 for name in {name_of(getattr(n, "domain", n)) for n in (*dimensions, domain)}:
                     inferred = parts.get(Key("type", name, key.owner))
-                    if inferred and vars(inferred.node)["domain"] is None:
+                    if inferred and vars(inferred.alone)["domain"] is None:
                         found[f"parameters with the type {owner}.{name}"].append(key)
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from os.path import commonprefix
 
 from . import tree as t
 from .edits import Edit, Turn, Value, edits
@@ -107,9 +108,20 @@ def _described(edit: Edit, first: Outline, second: Outline) -> Difference:
         holder.span if isinstance(value, str) else _span(value)
         for value, holder in ((edit.before, last.before), (edit.after, last.after))
     )
+    if isinstance(edit.before, t.Row) and isinstance(edit.after, t.Row):
+        was, now = _narrowed(edit.before.span, edit.after.span)
+        return Difference("row", f"`{before}`", f"`{after}`", was, now, quoted=edit.before.span)
     what = _what(edit.path[: edit.path.index(slot) + 1])
     what = f"{what} order".strip() if order else what
     return Difference(what, before, after, was, now, order=order, quoted=quoted)
+
+
+def _narrowed(first: Span, second: Span) -> tuple[Span, Span]:
+    """Two texts without the start and the end that they share."""
+    start = len(commonprefix([first.text, second.text]))
+    end = len(commonprefix([first.text[start:][::-1], second.text[start:][::-1]]))
+    was, now = (Span(each.source, each.start + start, each.end - end) for each in (first, second))
+    return was, now
 
 
 def _what(path: tuple[Turn, ...]) -> str:

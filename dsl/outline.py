@@ -37,7 +37,7 @@ class Key:
     @property
     def subject(self) -> str:
         """As in `mobile.speed`."""
-        return ".".join(filter(None, [self.owner and self.owner.name, self.name]))
+        return ".".join(filter(None, [self.owner.name if self.owner else "", self.name]))
 
     def __str__(self) -> str:
         subject = f'"{self.name}"' if self.kind in ("claim", "published", "test") else self.subject
@@ -47,10 +47,16 @@ class Key:
 @dataclass(frozen=True)
 class Part:
     key: Key
-    node: t.Node
-    """In normal form, and without any members."""
     written: t.Node
+    alone: t.Node
+    """As written, but without its members or anything else that is compared apart from it."""
     origin: Origin
+    normal: Normaliser
+
+    @cached_property
+    def node(self) -> t.Node:
+        """In normal form. Most declarations are written alike on both sides, and never need it."""
+        return self.normal(self.alone)
 
 
 @dataclass
@@ -62,12 +68,11 @@ class Spellings:
 
 
 class Outline:
-    def __init__(self, experiment: Experiment, levels: Selection) -> None:
-        self.experiment, self.levels = experiment, levels
+    """It serves all the conditions whose levels hold the same declarations."""
+
+    def __init__(self, experiment: Experiment, conditions: Sequence[Selection]) -> None:
+        self.experiment, self.conditions, levels = experiment, conditions, conditions[0]
         self.model = experiment.base_model(levels)
-        self.references = {
-            each.span: each.declaration for each in experiment.checked(levels).references
-        }
         own = experiment.declarations(levels)
         taken = set(map(key_of, own))
         if ("replicates", "") not in taken:
@@ -81,13 +86,30 @@ class Outline:
         for name in sorted({gamma.mechanism.text for gamma in gammas}):
             if ("mechanism", name) not in taken and (source := registry.declaration(name)):
                 self.written.append((registered(source), "registered"))
+        self._verbatim = Normaliser(lambda name: name.text, self.signature)
         self.swept = {name_of(node) for node in own if isinstance(node, t.Sweep)}
-        self.nodes = list(t.walk(*(_bare(node) for node, _ in self.written)))
-        self.signatures = dict(self._signatures())
+
+    @cached_property
+    def references(self) -> dict[Span, Span]:
+        """A test is checked only in the conditions that it is for, so some need their own look."""
+        tests = {
+            tuple(test.title for test in self.experiment.base_model(levels).tests): levels
+            for levels in self.conditions
+        }
+        checked = map(self.experiment.checked, tests.values())
+        return {use.span: use.declaration for each in checked for use in each.references}
+
+    @cached_property
+    def nodes(self) -> list[t.Node]:
+        return list(t.walk(*(_bare(node) for node, _ in self.written)))
+
+    @cached_property
+    def signatures(self) -> dict[Span | str, Sequence[t.Formal | t.Param]]:
+        return dict(self._signatures())
 
     def _signatures(self) -> Iterator[tuple[Span | str, Sequence[t.Formal | t.Param]]]:
         briefings = defaultdict(list)
-        for node in self.nodes:
+        for node in (each for top, _ in self.written for each in (top, *_members(top))):
             match node:
                 case t.Mechanism(name, _, parts):
                     yield name.span, [each for each in parts if isinstance(each, t.Param)]
@@ -144,28 +166,18 @@ class Outline:
         found: dict[Key, Part] = {}
 
         def add(written: t.Node, origin: Origin, owner: Key | None) -> None:
-            node = normal(self._alone(written, owner))
-            key = Key(kind_of(node), name_of(node), owner, origin == "hidden")
-            found[key] = Part(key, node, written, origin)
+            name = written.entity if isinstance(written, t.Gamma) else own_name(written)
+            renamed = name and spellings and origin != "registered"
+            called = name_of(normal(name) if name and renamed else written)
+            key = Key(kind_of(written), called, owner, origin == "hidden")
+            own = self._verbatim if origin == "registered" else normal
+            found[key] = Part(key, written, _alone(written), origin, own)
             for member in _members(written):
                 add(member, origin, key)
 
         for node, origin in self.written:
             add(node, origin, None)
         return found
-
-    def _alone(self, node: t.Node, owner: Key | None) -> t.Node:
-        """A declaration without what is compared apart from it, or does not count."""
-        match node:
-            case t.Entity():
-                return replace(node, members=())
-            case t.Mechanism():
-                return replace(node, parts=())
-            case t.Data(file=file):
-                return replace(node, file=replace(file, text=""))
-            case t.Param(name) if not owner and name.text in self.swept:
-                return replace(node, value=None)
-        return _bare(node)
 
     def idle(self, part: Part) -> bool:
         """Whether it is a declaration of a library that nothing here uses."""
@@ -175,7 +187,7 @@ class Outline:
 
     def defaults(self, gamma: t.Gamma) -> dict[str, t.Node]:
         """Its mechanism's defaults that would mean the same if they were written in the `gamma`."""
-        normal = Normaliser(lambda name: name.text, self.signature)
+        normal = self._verbatim
         return {
             param.name.text: t.Named(
                 param.name, normal(as_declared(param.value, param.domain)), span=param.value.span
@@ -195,6 +207,18 @@ def _members(node: t.Node) -> t.Nodes:
     if isinstance(node, t.Mechanism):
         return node.parts
     return node.members if isinstance(node, t.Entity) else ()
+
+
+def _alone(node: t.Node) -> t.Node:
+    """A declaration without what is compared apart from it, or does not count."""
+    match node:
+        case t.Entity():
+            return replace(node, members=())
+        case t.Mechanism():
+            return replace(node, parts=())
+        case t.Data(file=file):
+            return replace(node, file=replace(file, text=""))
+    return _bare(node)
 
 
 def _bare(node: t.Node) -> t.Node:

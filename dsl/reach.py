@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator
 from typing import Literal
 
 from . import tree as t
-from .outline import Key, Outline, Part
+from .outline import Key, Outline, Part, own_name
+from .source import NOWHERE
 
 Group = Literal["world", "learner", "protocol", "analysis"]
 GROUPS: tuple[Group, ...] = ("world", "learner", "protocol", "analysis")
@@ -29,30 +30,18 @@ class Reach:
         self.parts = outline.parts
         self.affects: dict[Key, set[Key]] = defaultdict(set)
         self.readers: dict[Key, set[Key]] = defaultdict(set)
-        declared = {
-            node.span: key
-            for key, part in self.parts.items()
-            for node in t.walk(part.node)
-            if outline.homes.get(node.span) == node.span and not isinstance(part.node, t.Gamma)
-        }
-        # A normal form borrows the names of arguments from their declarations, which must win.
-        for key, part in self.parts.items():
-            own = [getattr(part.node, "name", None)]
-            own += [each.name for each in getattr(part.node, "formals", ())]
-            declared |= {name.span: key for name in own if name}
+        declared = {name.span: k for k, p in self.parts.items() if (name := own_name(p.alone))}
         for key, part in self.parts.items():
             if key.kind in _REACH_NONE:
                 continue
-            written = {name.span for name in _written(part.node)}
-            for node in t.walk(part.node):
-                other = declared.get(outline.homes.get(node.span, node.span))
-                if other is None or other == key or not isinstance(node, t.Name):
-                    continue
-                if node.span in written:
-                    self.affects[key].add(other)
-                else:
-                    self.affects[other].add(key)
-                self.readers[other].add(key)
+            nodes = list(t.walk(part.alone))
+            written = set(map(id, _written(nodes)))
+            for node in (each for each in nodes if isinstance(each, t.Name)):
+                other = declared.get(outline.references.get(node.span, NOWHERE), key)
+                if other != key:
+                    source, target = (key, other) if id(node) in written else (other, key)
+                    self.affects[source].add(target)
+                    self.readers[other].add(key)
             for source, target in self._implied(part):
                 self.affects[source].add(target)
 
@@ -61,9 +50,11 @@ class Reach:
         key = part.key
         if key.owner:
             yield key.owner, key
-        match part.node:
+        match part.alone:
             case t.Sweep():
                 yield key, Key("param", key.name)
+            case t.Rate():
+                yield key, Key("attribute", key.name, key.owner)
             case t.Senses():
                 yield from ((key, k) for k in self.parts if k.owner == key.owner)
             case t.Gamma(mechanism=mechanism):
@@ -101,11 +92,11 @@ class Reach:
         return groups.pop() if len(groups) == 1 else "world"
 
 
-def _written(node: t.Node) -> Iterator[t.Node]:
+def _written(nodes: list[t.Node]) -> Iterator[t.Node]:
     """The names of what a declaration changes or fires."""
-    for each in t.walk(node):
+    for each in nodes:
         match each:
-            case t.Next(target) | t.Set(target) | t.Rate(target) | t.Link(target=target):
+            case t.Next(target) | t.Set(target) | t.Link(target=target):
                 while isinstance(target, t.Index | t.Call):
                     target = next(t.children(target))
                 yield target.name if isinstance(target, t.Field) else target

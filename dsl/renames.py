@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from . import model, terms
 from . import tree as t
@@ -31,19 +32,18 @@ def find_renames(first: Outline, second: Outline) -> tuple[list[Rename], dict[Ke
     """The renames, and the first side's declarations with the second's names."""
     found: list[Rename] = []
     parts, spellings = first.parts, Spellings()
-    if all(key in parts and parts[key].node == p.node for key, p in second.parts.items()):
-        return found, parts
-    old, new = _loose(first), _loose(second)
+    words = cache(lambda: _words(first) ^ _words(second))
+    loose = cache(_loose)
     taken: set[object] = set()
     while True:
         count = len(found)
-        for rename in _candidates(parts, second.parts, _words(first) ^ _words(second)):
+        for rename in _candidates(parts, second.parts, words):
             was, now, home = (
                 rename.before.text,
                 rename.after.text,
                 first.homes.get(rename.before.span),
             )
-            everywhere = was not in new and now not in old
+            everywhere = was not in loose(second) and now not in loose(first)
             marks = {(0, home or was), (1, rename.after.span if home else now)}
             if marks & taken or (_captures(rename, parts, first) if home else not everywhere):
                 continue
@@ -63,8 +63,8 @@ def _words(outline: Outline) -> set[str]:
 
 
 def _loose(outline: Outline) -> set[str]:
-    homes = outline.homes
-    return {n.text for n in outline.nodes if isinstance(n, t.Name) and n.span not in homes}
+    nodes = t.walk(*(each.alone for each in outline.parts.values() if each.origin != "registered"))
+    return {n.text for n in nodes if isinstance(n, t.Name) and n.span not in outline.homes}
 
 
 def _captures(rename: Rename, parts: dict[Key, Part], first: Outline) -> bool:
@@ -84,22 +84,23 @@ def _captures(rename: Rename, parts: dict[Key, Part], first: Outline) -> bool:
 
 
 def _candidates(
-    first: dict[Key, Part], second: dict[Key, Part], blank: set[str]
+    first: dict[Key, Part], second: dict[Key, Part], blank: Callable[[], set[str]]
 ) -> Iterator[Rename]:
     swaps: Counter[tuple[t.Node, t.Node]] = Counter()
-    for key in (key for key in first if key in second):
+    for key in (key for key in first if key in second and first[key].alone != second[key].alone):
         for edit in edits(first[key].node, second[key].node):
             if isinstance(edit.before, t.Name) and isinstance(edit.after, t.Name):
                 swaps[edit.before, edit.after] += 1
                 if noun := _declares(edit):
                     yield Rename(noun, edit.before, edit.after, key, True)
+    kinds = {k.kind for k in first if k not in second} & {k.kind for k in second if k not in first}
+    kinds -= {"rate", "sweep", "senses"}
     gone, come = (
         [
-            (part, name, tokens(part.written, blank | {name.text}))
+            (part, name, tokens(part.written, blank() | {name.text}))
             for key, part in own.items()
             if key not in other and part.origin != "registered"
-            if (name := own_name(part.node))
-            if not isinstance(part.node, t.Rate | t.Sweep | t.Senses)
+            if key.kind in kinds and (name := own_name(part.node))
         ]
         for own, other in ((first, second), (second, first))
     )
@@ -142,7 +143,7 @@ def streams(outline: Outline) -> set[str]:
     found |= {gamma.name for gamma in checked.gammas if gamma.in_python}
     if found or any(phase.shuffled for phase in checked.phases):
         factors = [each.name.text for each in outline.experiment.factors if not each.matched]
-        found |= {f"{name}={outline.levels[name]}" for name in factors}
+        found |= {f"{name}={each[name]}" for name in factors for each in outline.conditions}
     return found
 
 

@@ -1,7 +1,7 @@
 """What the plain `diff` counts as a change, and what it says of each."""
 
 import typing
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 
 import pytest
 from worldspec.dsl import tree
@@ -12,6 +12,7 @@ from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load, shipped
 from worldspec.dsl.normal_form import Normaliser
 from worldspec.dsl.pairing import pairs
+from worldspec.dsl.records import record
 from worldspec.dsl.source import NOWHERE, Source
 
 CRIB = shipped()["crib"].read_text()
@@ -261,6 +262,19 @@ def test_what_every_level_overrides_does_not_count():
     assert said(text, "spare: int = 3", "spare: int = 4") == []
 
 
+def test_a_sweep_stands_in_for_the_value():
+    assert said(FARM, "protocol {", "set spare = 9 sweep spare = 1..2 protocol {") == [
+        "sweep spare added"
+    ]
+
+
+def test_the_changed_cell_of_a_map_is_marked():
+    text = 'define wall =\n| # . .\n| # # #\nlegend {"#" -> true, "." -> false}'
+    assert said(text, "| # . .", "|#..") == []
+    [[difference]] = [each.differences for each in changed(text, "# . .", "# # .")]
+    assert (difference.before_span.text, difference.after_span.column) == (".", 5)
+
+
 def test_two_conditions_of_one_spec():
     text = FARM + "factor soil {clay {set spare = 1}, sand}"
     sides = [experiment(text, only={"soil": [level]}) for level in ("clay", "sand")]
@@ -294,7 +308,7 @@ def test_a_table_has_only_what_differs():
     ]
 
 
-@dataclass(frozen=True)
+@record
 class Novel(tree.Shade):
     """Not directly a Node, so that other tests do not find it among the language's own."""
 

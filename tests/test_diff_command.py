@@ -300,3 +300,17 @@ def test_deep_finds_the_shortest_way_to_top_speed():
     # Kicks from step 0 give speeds of 3, 5, 7, 9 and 10 in steps 1 to 5. Step 6 swings by it.
     assert (found["deep"]["outcome"], len(found["deep"]["witness"])) == ("different", 7)
     assert not found["same"]
+
+
+def test_trials_and_probes_part_at_a_reset_and_not_before():
+    text = """entity box { attribute x: int = 0  action { next x = x + 1 } }
+    protocol { phase p for 4 trials {
+      probe for 2 steps { reset { next box.x = 7 } }
+      trial for 3 steps { reset { next box.x = 1 } }
+    } }
+    measure end = last(box.x) per trial"""
+    other = write("b.world", text.replace("= 7", "= 8").replace("x = 1", "x = 2"))
+    parting = data(write("a.world", text), other, "--run")["run"]["parting"]
+    [gap] = parting["differences"]
+    assert (parting["step"], parting["trial"], parting["stage"]) == (3, 2, "between steps")
+    assert (gap["what"], gap["first"]["value"], gap["second"]["value"]) == ("box.x", "1", "2")

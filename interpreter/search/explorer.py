@@ -122,7 +122,7 @@ class Explorer:
         untimed = self.rows[queue, self.kernel.states.untimed :]
         wanted = np.array([each.tobytes() in guide for each in untimed])
         wanted[:_BESIDE_THE_GUIDE] = True
-        return queue[wanted]
+        return np.compress(wanted, queue)
 
     def _expand(self, queue: Rows, budget: int) -> Literal["too large", "continuous"] | None:
         """In slices, so that Ctrl-C is heard."""

@@ -4,7 +4,7 @@ A *move* is a look and its response (`step`), and then whatever the protocol doe
 look (`proceed`). The first move is `begin` and `proceed`.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from enum import IntEnum
 from functools import reduce
@@ -37,7 +37,8 @@ class Kernel:
         self.b = b = Builder()
         self.tape, self.loose = Tape(b, len(models)), b.slot("loose", "scratch", bounds=(0, 1))
         self.worlds = [World(m, at, self.tape, self.loose) for at, m in enumerate(models)]
-        self.compared, self.comparison = compared, None
+        self.compared = compared
+        self.comparison: Comparison | None = None
         self.outcome, self.cost, self.spent, self.cursor, self.ordinal, self.faulted = (
             b.slot(name, "scratch")
             for name in ("outcome", "cost", "spent", "cursor", "ordinal", "faulted")
@@ -65,25 +66,25 @@ class Kernel:
             self.comparison = Comparison(b, worlds[0], worlds[1], self.compared)
         timing, rest = zip(*(world.state() for world in worlds), strict=True)
         self.states = States(b, 1 + 2 * len(worlds), [*chain(*timing)], [*chain(*rest)])
-        self.begin, self.step, self.proceed = (
-            Function(name, exported=True) for name in ("begin", "step", "proceed")
-        )
-        self.move, self.keep = Function("move", (b.formal(),)), Function("keep", (b.formal(),))
-        for function, fill in (
-            (self.begin, self._begin),
-            (self.step, self._step),
-            (self.proceed, self._proceed),
-            (self.move, self._move),
-            (self.keep, self._keep),
-            (Function("expand", (b.formal(), b.formal()), exported=True), self._expand),
-            (Function("retrace", (b.formal(), b.formal()), exported=True), self._retrace),
-            (Function("walk", (b.formal(),), exported=True), self._walk),
-        ):
-            with b.define(function):
-                fill(*function.formals)  # type: ignore[operator]
+        self.begin = self._define("begin", self._begin)
+        self.step = self._define("step", self._step)
+        self.proceed = self._define("proceed", self._proceed)
+        self.move = self._define("move", self._move, 1, exported=False)
+        self.keep = self._define("keep", self._keep, 1, exported=False)
+        self._define("expand", self._expand, 2)
+        self._define("retrace", self._retrace, 2)
+        self._define("walk", self._walk, 1)
         for builder in (*(world.b for world in worlds[1:]), b):
             worlds[0].b.slots += builder.slots
             worlds[0].b.functions += builder.functions
+
+    def _define(
+        self, name: str, fill: Callable[..., None], arguments: int = 0, exported: bool = True
+    ) -> Function:
+        formals = tuple(self.b.formal() for _ in range(arguments))
+        with self.b.define(function := Function(name, formals, exported)):
+            fill(*formals)
+        return function
 
     def _in(self, world: World) -> AbstractContextManager[object]:
         """Let a world add to the code being built here."""

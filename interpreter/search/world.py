@@ -252,10 +252,11 @@ def shared_commands(motors: dict[Variable, Term]) -> list[str]:
 
 def _cycle(phase: model.Phase) -> int:
     """After how many trials a phase repeats itself."""
-    if phase.every and not isinstance(phase.every, terms.Const):
+    every = phase.every or terms.Const(types.INT, phase.span, 1)
+    if not isinstance(every, terms.Const):
         return _NO_CYCLE
     size = 1 if phase.shuffled else protocol._length(phase.entries)
-    return min(_NO_CYCLE, math.lcm(size or 1, int(phase.every.value) if phase.every else 1))
+    return min(_NO_CYCLE, math.lcm(size or 1, int(every.value)))
 
 
 class _OpenProtocol(protocol.Protocol):

@@ -96,9 +96,15 @@ def peers(nodes: Sequence[tree.Node], scope: Scope, hint: Type | None) -> list[T
         if hint is None and open_labels[at]:
             hint = names.enum_of([each for some in open_labels for each in some or ()], scope)
         found[at] = infer(nodes[at], scope, hint)
-        if hint is None or (isinstance(found[at].type, Array) and not isinstance(hint, Array)):
+        if hint is None or _says_more(found[at].type, hint):
             hint = found[at].type
     return [found[at] for at in range(len(nodes))]
+
+
+def _says_more(type: Type, hint: Type) -> bool:
+    if isinstance(type, types.Enum) and isinstance(hint, types.Enum):
+        return set(hint.labels) < set(type.labels)
+    return isinstance(type, Array) and not isinstance(hint, Array)
 
 
 def _open_labels(node: tree.Node, scope: Scope) -> list[tree.Name] | None:

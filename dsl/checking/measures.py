@@ -211,9 +211,14 @@ def _probe(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
 
 def _look(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
     inner = scope.child()
-    inner.functions = FUNCTIONS
+    inner.functions = FUNCTIONS | dict.fromkeys(("seen", "outcome", "earlier"), _nested)
     value = infer(given(node, 1)[0], inner, hint)
     return terms.Look(value.type, node.span, value, name_of(node.function) == "outcome")
+
+
+def _nested(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
+    message = f"`{name_of(node.function)}` cannot stand inside `seen` or `outcome`"
+    raise error("misplaced", message, node.span, hint="for a lag, write `earlier(seen(x), n)`")
 
 
 def _earlier(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
@@ -256,7 +261,8 @@ def measure(node: tree.Measure, outer: Scope, units: Mapping[int, str]) -> Perio
     binders, rest = domains.bind_named(node.dimensions, scope)
     hint = types.array(rest, REAL) if rest else None
     parts = [each for each in (node.value, node.condition) if each]
-    if period and (period.unit, period.length) == ("step", 1) and not _is_summary(parts, scope):
+    each_step = node.period and node.period.unit.startswith("step") and not node.period.count
+    if each_step and not _is_summary(parts, scope):
         inner = _sampling(scope)
         sampled = condition(node.condition, inner) if node.condition else None
         value, when = (

@@ -44,6 +44,8 @@ def operate(name: str, operands: Sequence[Value], span: Span, env: Env) -> Value
             if name == "div":
                 require(extreme, "overflow", "is too large", b.value(0), 0, 0)
             y = b.select(extreme, 1, y)
+    elif name == "atan2":
+        x, y = x + 0.0, y + 0.0  # So that -0 is not on the other side of the cut from 0.
     elif name == "sqrt":
         x = require(x < 0, "undefined", "is not a real number", x, 0.0, HUGE)
     elif name.startswith("log"):

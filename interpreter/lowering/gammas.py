@@ -26,7 +26,7 @@ def copies(gamma: model.Gamma, env: Env, whose: Terms = ()) -> Iterator[tuple[Va
         for each, value in zip(gamma.instance, given, strict=False)
         if isinstance(each, terms.Local)
     ]
-    inner = replace(env, keys=(), binding=gamma.span)
+    inner = replace(env, binding=gamma.span)
     for binder, value in bound:
         inner = inner.step_into(binder, value)
     matches = b.value(1)
@@ -55,6 +55,7 @@ def start(gamma: model.Gamma, env: Env) -> None:
     for variable in (gamma.last_choice, gamma.new_choice, *(v.variable for v in gamma.arguments)):
         if variable not in env.unit.settled:
             env.unit.wipe(env.unit.slot(variable))
+    env.b.store(env.unit.cell(("told", gamma), "subject"), 0)
     _arguments(gamma, env, settled=True)
     forget(gamma, (), gamma.memory, True, env)
 
@@ -77,10 +78,21 @@ def forget(
         at = _indices(gamma, inner)
         for value in memory:
             own = at[: value.variable.instances] if value.variable.holding else at
-            blocks.initialise(value, replace(inner, keys=()), own)
+            blocks.initialise(value, replace(inner, keys=env.keys), own)
         if gamma.in_python and everything:
             call(gamma, Event.START, copy, 0, inner)
     _noted(gamma, f"forget {gamma.name}", env.unit)
+
+
+def told(gamma: model.Gamma, env: Env) -> Env:
+    """Count a `forget` or `brief`, so that each has draws of its own."""
+    parts = model.terms_in([gamma.memory, gamma.briefings])
+    if not gamma.in_python and not any(
+        isinstance(t, terms.Draw | terms.Pick) for t in terms.walk(*parts)
+    ):
+        return env
+    env.b.add(count := env.unit.cell(("told", gamma), "subject"))
+    return replace(env, keys=(env.b.load(count),))
 
 
 def brief(statement: model.Brief, env: Env) -> None:
@@ -89,7 +101,7 @@ def brief(statement: model.Brief, env: Env) -> None:
     for variable, argument in zip(briefing.formals, statement.arguments, strict=True):
         values.write(cells.view_of(variable, env), argument, env)
         env.unit.note(Note("argument", f"briefing {briefing.name}", statement.span, variable))
-    for copy, inner in copies(gamma, env, statement.instance):
+    for copy, inner in copies(gamma, told(gamma, env), statement.instance):
         stage.run([briefing.body], inner)
         if gamma.in_python:
             call(gamma, Event.BRIEF, copy, gamma.briefings.index(briefing), inner)

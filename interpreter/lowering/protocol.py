@@ -30,7 +30,7 @@ def command(statement: model.Statement, env: Env, path: blocks.Path | None = Non
         case model.Set():
             blocks.assign(statement, env, "set")
         case model.Forget(gamma=gamma, instance=instance, memory=memory):
-            gammas.forget(gamma, instance, memory, statement.everything, env)
+            gammas.forget(gamma, instance, memory, statement.everything, gammas.told(gamma, env))
         case model.Brief():
             gammas.brief(statement, env)
 

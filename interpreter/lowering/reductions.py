@@ -23,7 +23,8 @@ def _each(
             _each(over[1:], term, inner, visit)
     else:
         low, high = (values.scalar(end, env) for end in over[0].ends)
-        span = arithmetic.operate("-", [high, low], term.span, env)
+        empty = high < low
+        span = arithmetic.operate("-", [b.op("max", high, low), low], term.span, env)
         message = f"{{}}..{{}} has over {limits.CELLS:,} values".format
         span = env.require(
             span >= limits.CELLS,
@@ -34,7 +35,7 @@ def _each(
             span,
             (LOWEST, limits.CELLS),
         )
-        for offset in b.count(span + 1):
+        for offset in b.count(b.select(empty, 0, span + 1)):
             at = b.assume(low + offset, low.low, max(low.high, high.high))
             _each(over[1:], term, env.step_into(over[0].binder, at), visit)
 

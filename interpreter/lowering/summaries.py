@@ -60,9 +60,8 @@ class Summaries:
         value = b.choose(
             wanted, lambda: values.scalar(term, inner), lambda: b.value(0, is_real(term.type))
         )
-        return b.select(
-            wanted & ~b.load(inner.missing), value if value.real else b.op("real", value), math.nan
-        )
+        value = value + 0.0 if value.real else b.op("real", value)  # Adding 0 makes -0 plain 0.
+        return b.select(wanted & ~b.load(inner.missing), value, math.nan)
 
     def present(self, value: Value, env: Env) -> Value:
         """A real that may be NaN, with that noted as missing."""
@@ -179,7 +178,8 @@ class Summaries:
             unit.reserve(*self._row(name, count))
             sampler.flush()
             hoisted = self._hoist(sampler)
-            for number in b.count(count, start=b.op("max", b.load(settled) - 1, 0)):
+            done_with = b.op("max", b.load(settled) - 1, 0) if self._is_final(measure) else 0
+            for number in b.count(count, start=done_with):
                 raw, (rows, row) = number * sampler.width, self._row(name, number)
                 phase, steps = (
                     b.load(sampler.rows, raw + part) for part in (sampling.PHASE, sampling.STEPS)
@@ -207,6 +207,19 @@ class Summaries:
                     )
             b.store(settled, count)
         return self._settlers[name]
+
+    def _is_final(self, measure: model.Measure) -> bool:
+        """Whether a period's value can no longer change once the period is over."""
+        return not any(
+            isinstance(each, terms.Progress)
+            or (
+                isinstance(each, terms.Series)
+                and not (
+                    each.window == "same" and self._is_final(self.samplers[each.measure].measure)
+                )
+            )
+            for each in terms.walk(measure.value, measure.when)
+        )
 
     def _hoist(self, sampler: Sampler) -> dict[Term, Slot]:
         """What a measure reads of whole phases is the same in each of its periods."""

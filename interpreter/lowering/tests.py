@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ...dsl import model, types
+from ...dsl import model, terms, types
 from ...dsl.diagnostics import Diagnostic
 from . import blocks, draws, gammas, values
 from .protocol import command
@@ -49,11 +49,25 @@ def _step(statement: model.Step, env: Env, step: Step) -> None:
     b.call(step.look)
     b.call(step.respond)
     b.store(forcing, 0)
+    if statement.drawing:
+        used = b.load(unit.cell("tape used", "scratch"))
+        message = (
+            f"{len(statement.drawing)} outcomes are given, but the step made {{}} finite draws"
+        )
+        env.require(
+            used < len(statement.drawing), "expectation", statement.span, message.format, [used]
+        )
 
 
 def _expect(statement: model.Expect, env: Env, summaries: Summaries) -> None:
     b = env.b
-    holds = summaries.or_missing(statement.condition, env)
+    measured = any(
+        isinstance(t, terms.Series | terms.Progress) for t in terms.walk(statement.condition)
+    )
+    if measured:
+        holds = summaries.or_missing(statement.condition, env)
+    else:
+        holds = b.op("real", values.scalar(statement.condition, env))
     with b.when(~(holds > 0)):
         slots = [
             b.slot("shown", "scratch", types.cells(each.type), is_real(each.type))

@@ -11,9 +11,8 @@ from .mental_map import OWN_ACTION, OWN_FORCE, OWN_VALUE, rank
 LEARN, CARRIED, OBJECT_AT = range(3)
 MOST_PLANS, MOST_PARENT_SETS = 1_000_000, 20_000
 
-MAP_FULL, RECORDS_FULL, TABLE_FULL, KINDS, SLICES, SAME_FORCE, PLANS, SETS, FIXED, LOST = range(
-    2, 12
-)
+MAP_FULL, RECORDS_FULL, TABLE_FULL = range(2, 5)
+KINDS, SLICES, SAME_FORCE, PLANS, SETS, FIXED, LOST = range(5, 12)
 FAULTS = {
     MAP_FULL: "its map has no room for a cell this far from its first place; raise `reach`",
     RECORDS_FULL: "it has no room to record another different transition; raise `records`",
@@ -90,10 +89,10 @@ def _brief(m: Fields, briefing: int) -> int:
         return LOST
     if briefing == CARRIED:
         ahead, right = m.carried_by[0], m.carried_by[1]
-        fits = mental_map.travel(m, ahead, right, m.carried_turned, np.False_)
+        fits = mental_map.travel(m, ahead, right, m.carried_turned, pushing=False)
     elif m.movable[rank(m.colours, m.object_at_colour)]:
         ahead, right = m.object_at_offset[0], m.object_at_offset[1]
-        fits = mental_map.note(m, ahead, right, m.object_at_colour, np.True_)
+        fits = mental_map.note(m, ahead, right, m.object_at_colour, movable=True)
     else:
         return FIXED
     return DONE if fits else MAP_FULL

@@ -135,10 +135,8 @@ def _deliver(
 
 def _read_from_outside(checked: model.Model) -> list[Variable]:
     """What triggers write, and triggers of another entity or instance may read."""
-    blocks_ = [model.statements(link.trigger.statements) for link in checked.links]
-    written = [
-        each.variable for block in blocks_ for each in block if isinstance(each, model.Write)
-    ]
+    bodies = [model.statements(link.trigger.statements) for link in checked.links]
+    written = [each.variable for block in bodies for each in block if isinstance(each, model.Write)]
     instances = {entity.name: len(entity.dimensions) for entity in checked.entities}
     outside: set[Variable] = set()
     for link in checked.links:

@@ -17,6 +17,8 @@ from .unit import Env, Note, Unit
 
 _WORK_BETWEEN_POLLS = 20_000_000
 _LONGEST_SLICE = 4096
+_ROOM_AHEAD = 32_768
+"""The most cells that a measure reserves for one slice."""
 _SLICE_WITH_PYTHON = 128
 
 
@@ -136,19 +138,15 @@ class Step:
     def _period(self) -> None:
         """Steps run in slices with no call to Python inside, so that state stays in registers."""
         b, unit, checked = self.b, self.unit, self.model
-        parts = [
-            checked.rules,
-            checked.actions,
-            checked.signals,
-            checked.links,
-            checked.measures,
-            checked.rates,
-        ]
-        parts += [[g.updates, g.choose, g.arguments] for g in checked.gammas]  # type: ignore[misc]
+        parts: list[object] = [checked.rules, checked.rates, checked.signals, checked.actions]
+        parts += [checked.links, checked.measures]
+        parts += [[g.updates, g.choose, g.arguments] for g in checked.gammas]
         size = sum(slot.size for slot in unit.variables.values() if slot.region != "scratch")
         work = 20 * size + sum(map(memo.cost, model.terms_in(parts))) + 1
         longest = _SLICE_WITH_PYTHON if any(g.in_python for g in checked.gammas) else _LONGEST_SLICE
-        length = min(max(1, _WORK_BETWEEN_POLLS // work), longest)
+        stepwise = [each for each in self.samplers if each.measure.period.unit == "step"]
+        room = [_ROOM_AHEAD // each.width * each.measure.period.length for each in stepwise]
+        length = max(1, min(_WORK_BETWEEN_POLLS // work, longest, *room))
         with b.loop():
             unit.poll()
             for sampler in self.samplers:

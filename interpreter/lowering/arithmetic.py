@@ -71,8 +71,7 @@ def operate(name: str, operands: Sequence[Value], span: Span, env: Env) -> Value
         "overflow",
         "is too large",
         b.assume(result, LOWEST, HIGHEST),
-        max(low, LOWEST),
-        min(high, HIGHEST),
+        *(min(max(end, LOWEST), HIGHEST) for end in (low, high)),
     )
 
 

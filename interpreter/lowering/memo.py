@@ -66,7 +66,11 @@ def lower(
     ]
     if state is None or not (entries := _entries(domains)) or entries * (size + 1) > _MOST_CELLS:
         return values.lower(term, env, at, target)
-    held = [*(values.lower(read, env) for read in state), *(env.bound[each] for each in given), *at]
+    held = [
+        *(values.lower(read, env) for read in state),
+        *(values.lower(terms.local(each, term.span), env) for each in given),
+        *at,
+    ]
     parts = [
         (
             each if isinstance(each, Value) else cells.load(each.plus(cell), unit),

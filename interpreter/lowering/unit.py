@@ -243,11 +243,19 @@ def sparse_cells(variable: Variable) -> int:
 
 
 @dataclass(frozen=True, eq=False)
+class Pending:
+    """An array whose cells are worked out only as they are read."""
+
+    term: Term
+    env: "Env"
+
+
+@dataclass(frozen=True, eq=False)
 class Env:
     """Where in the model, and when, a term is being lowered."""
 
     unit: Unit
-    bound: Mapping[Binder, Value | View] = field(default_factory=dict)
+    bound: Mapping[Binder, Value | View | Pending] = field(default_factory=dict)
     keys: tuple[Value, ...] = ()
     """The indices that tell one cell's or instance's draws from another's."""
     prefix: str = ""
@@ -268,7 +276,7 @@ class Env:
     def b(self) -> Builder:
         return self.unit.b
 
-    def bind(self, binder: Binder, value: Value | View) -> "Env":
+    def bind(self, binder: Binder, value: Value | View | Pending) -> "Env":
         return replace(self, bound={**self.bound, binder: value})
 
     def step_into(self, binder: Binder, value: Value, unrolled: int = 1) -> "Env":

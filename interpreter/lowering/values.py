@@ -13,7 +13,7 @@ from ...dsl.terms import Binder, Term
 from ...dsl.types import Array, Type
 from ..builder import Value
 from . import arithmetic, cells, draws, memo, reductions
-from .unit import Env, View, is_real, range_of
+from .unit import Env, Pending, View, is_real, range_of
 
 _UNROLLED_ROUNDS = 16
 _UNROLLED_TERMS = 400
@@ -85,7 +85,11 @@ def lower(
         case terms.Table(cells=table):
             return held(View(b.table(table, is_real(term.type)), b.value(0)))
         case terms.Local(binder=binder):
-            return held(env.bound[binder])
+            if isinstance(bound := env.bound[binder], Pending):
+                return lower(bound.term, bound.env, at, target)
+            return held(bound)
+        case terms.Items() if env.missing and at and not isinstance(wanted, Array):
+            return _item(term.items, arithmetic.pack(at, types.dimensions(term.type), b), env)
         case terms.Read(variable=variable, previous=previous):
             if variable in unit.known and not isinstance(wanted, Array):
                 return b.value(unit.known[variable], is_real(wanted))
@@ -123,10 +127,10 @@ def lower(
                 return target
             return b.choose(test, _thunk(then, env, at), _thunk(otherwise, env, at))
         case terms.Let(binder=binder, value=value, body=body):
-            return lower(body, env.bind(binder, lower(value, env)), at, target)
+            return lower(body, env.bind(binder, _named(value, env)), at, target)
         case terms.Call(definition=definition, arguments=arguments):
             given = {
-                f: lower(each, env) for f, each in zip(definition.formals, arguments, strict=True)
+                f: _named(each, env) for f, each in zip(definition.formals, arguments, strict=True)
             }
             return memo.lower(definition.body, replace(env, bound=given), at, target)
         case terms.Look(value=value, outcome=outcome):
@@ -137,6 +141,26 @@ def lower(
             assert env.special
             return held(env.special(term, env))
     return _computed(term, env)
+
+
+def _named(term: Term, env: Env) -> Value | View | Pending:
+    """In a summary an array is worked out cell by cell, so that a missing one spoils no other."""
+    return Pending(term, env) if env.missing and isinstance(term.type, Array) else lower(term, env)
+
+
+def _item(items: Sequence[Term], position: Value, env: Env) -> Value:
+    """One cell of some items laid end to end, with nothing else worked out."""
+    b, half = env.b, len(items) // 2
+    if half:
+        start = sum(types.cells(item.type) for item in items[:half])
+        return b.choose(
+            position < start,
+            lambda: _item(items[:half], b.op("min", position, start - 1), env),
+            lambda: _item(items[half:], b.op("max", position - start, 0), env),
+        )
+    domains = types.dimensions(items[0].type)
+    at = tuple(arithmetic.part(position, domains, which) for which in range(len(domains)))
+    return _thunk(items[0], env, at)()
 
 
 def _thunk(term: Term, env: Env, at: tuple[Value, ...]) -> Callable[[], Value]:

@@ -33,6 +33,8 @@ class _Order:
 
     version: str
     files: Mapping[str, str]
+    settings: Mapping[str, str]
+    sweeps: Mapping[str, str]
     plugins: tuple[tuple[str, bytes], ...]
     seed: int
     keep_rows: bool
@@ -46,7 +48,15 @@ def chunks(runner: Runner, todo: Iterable[Job], address: str) -> Generator[Chunk
     """As `Runner.chunks`. Dask gives the jobs of a worker that dies to the others."""
     distributed, experiment = require_dask(), runner.experiment
     code = tuple((path.name, path.read_bytes()) for path in plugin_files(experiment))
-    order = _Order(__version__, resolve(experiment), code, runner.seed, runner.keep_rows)
+    order = _Order(
+        __version__,
+        resolve(experiment),
+        experiment.settings,
+        experiment.sweeps,
+        code,
+        runner.seed,
+        runner.keep_rows,
+    )
     try:
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as problem:
@@ -119,4 +129,5 @@ def _runner(order: _Order) -> Runner:
         except UsageError as problem:
             advice = "If the plug-in has changed since an earlier run, restart the workers."
             raise UsageError(f"on a worker, {problem}\n{advice}") from None
-    return Runner(Experiment(reload(order.files)), order.seed, order.keep_rows)
+    experiment = Experiment(reload(order.files), order.settings, order.sweeps)
+    return Runner(experiment, order.seed, order.keep_rows)

@@ -37,7 +37,8 @@ def resolve(experiment: Experiment) -> dict[str, str]:
                 return replace(node, declarations=tuple(map(rehomed, inner)))
         return node
 
-    declarations = tuple(map(rehomed, experiment.declarations()))
+    worked_in, remarks = _worked_in(experiment)
+    declarations = tuple(map(rehomed, worked_in))
     if document.borrowed:
         files[_USED] = unparse(tree.Spec(None, document.borrowed, span=NOWHERE))
         declarations = (tree.Use(tree.Text(_USED, span=NOWHERE), span=NOWHERE), *declarations)
@@ -45,7 +46,26 @@ def resolve(experiment: Experiment) -> dict[str, str]:
         del files[_USED]
     header = parse(document.source).header
     spec = tree.Spec(header and replace(header, base=None), declarations, span=NOWHERE)
-    return {SPEC: unparse(spec), **files}
+    return {SPEC: remarks + unparse(spec), **files}
+
+
+def _worked_in(experiment: Experiment) -> tuple[tree.Nodes, str]:
+    """The declarations, and comments on the changes that must still be given from outside.
+
+    A claim about a swept value would be invalid if its sweep were written over.
+    """
+    nodes = tree.walk(*experiment.document.declarations)
+    named = {node.name.text for node in nodes if isinstance(node, tree.Condition)}
+    given = {"set": experiment.settings, "sweep": experiment.sweeps}
+    remarks = "".join(
+        f"# Run with --{option} {name}={' '.join(changes[name].split())}\n"
+        for option, changes in given.items()
+        for name in sorted(named & changes.keys())
+    )
+    settings, sweeps = (
+        {k: v for k, v in each.items() if k not in named} for each in given.values()
+    )
+    return Experiment(experiment.document, settings, sweeps).declarations(), remarks
 
 
 def free_name(folder: str, file: Path, taken: Mapping[str, object]) -> str:

@@ -15,10 +15,18 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def decimals(values: Iterable[float | None]) -> int:
-    """Enough places for three figures of the largest value."""
-    largest = max((abs(v) for v in values if v is not None and math.isfinite(v)), default=0)
-    return max(0, 2 - math.floor(math.log10(largest))) if largest else 2
+def decimals(values: Iterable[float | None], errors: Iterable[float | None] = ()) -> int:
+    """Enough places for three figures of the largest value and, within reason, for two of the
+    smallest and one of the largest error."""
+
+    def needs(numbers: Iterable[float | None]) -> list[int]:
+        return [-math.floor(math.log10(abs(v))) for v in numbers if v and math.isfinite(v)]
+
+    if not (own := needs(values)):
+        return 2
+    least = max(0, min(own) + 2)
+    for_errors = min(needs(errors), default=0)
+    return max(least, min(max(own) + 1, max(least, 2)), min(for_errors, least + 3, 6))
 
 
 def number(value: float | None, places: int) -> str:

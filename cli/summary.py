@@ -83,7 +83,7 @@ def _show_measure(screen: Console, name: str, groups: Sequence[Group]) -> None:
 
 
 def _show_rows(screen: Console, rows: Sequence[_Row], varying: Sequence[str]) -> None:
-    places = decimals(row.mean for row in rows)
+    places = decimals((row.mean for row in rows), (row.se for row in rows))
     figures = [
         [
             number(row.mean, places) if row.n else "missing",

@@ -35,7 +35,10 @@ def show_verdict(screen: Console, verdict: Verdict) -> None:
     shown = [comparisons[at] for at in sorted(worst[:_MOST_ROWS])]
     _show_comparisons(screen, verdict, shown)
     for note in dict.fromkeys(each.finding.note for each in shown if each.finding.note):
-        show_note(screen, f"{note[0].upper()}{note[1:]}.")
+        about = [each for each in shown if each.finding.note == note]
+        names = (" ".join([*each.where.values(), each.cell]).strip() for each in about)
+        which = ", ".join(filter(None, names)) * (len(about) < len(shown))
+        show_note(screen, f"{which}: {note}." if which else f"{note[0].upper()}{note[1:]}.")
     if len(shown) < len(comparisons):
         held, count = sum(map(_holds, comparisons)), len(comparisons)
         show_note(screen, f"Showing {len(shown)} of {count:,} comparisons; {held:,} hold.")
@@ -46,46 +49,43 @@ def _holds(comparison: Comparison) -> bool:
 
 
 def _show_comparisons(screen: Console, verdict: Verdict, shown: Sequence[Comparison]) -> None:
-    sides = [side for each in shown for side in (each.left, each.right) if side]
-    places = decimals(side.value for side in sides)
-    if verdict.within:
-        places = max(places, decimals([verdict.within]) - 1)
+    values = (side.value for each in shown for side in (each.left, each.right) if side)
+    places = decimals(values, [verdict.within, *(each.finding.estimate for each in shown)])
     constant = all(each.right is None or each.right.n is None for each in shown)
+    centre = "median" if verdict.method.endswith(("medians", "rank test")) else "mean"
+    gap = "shift" if "rank" in verdict.method else "diff."
+    levels = dict.fromkeys(each.finding.confidence for each in shown)
+    intervals = {f"{100 * level:g}% CI": level for level in levels if level}
+    if constant:
+        headers = [centre, *intervals, "published" if verdict.published else "stated", gap]
+    else:
+        headers = [centre, centre, gap, *intervals]
     labels = without_repeats([[" ".join(each.where.values()), each.cell] for each in shown])
     rows: list[list[Cell]] = []
     for each, own in zip(shown, labels, strict=True):
-        found, right = each.finding, each.right
+        found, left, right = each.finding, each.left, each.right
         # Beside a constant, the interval is easier to read as that of the measured side.
         shift = (right.value or 0.0) if constant and right else 0.0
-        interval = ""
-        if found.low is not None and found.high is not None:
-            interval = "..".join(number(end + shift, places) for end in (found.low, found.high))
-        against = number(found.estimate, places) if right else ""
+        ends = (number(end + shift, places) for end in (found.low, found.high) if end is not None)
+        interval = "..".join(ends)
+        spans = [interval * (found.confidence == level) for level in intervals.values()]
+        sign = f"{each.relation} " * (each.relation != "==")
+        against = (
+            [sign + _value(right, places), number(found.estimate, places)] if right else [""] * 2
+        )
+        sides = [side for side in (left, right) if side]
+        outcome = Text(found.outcome, _STYLES[found.outcome] if verdict.reproduced else "")
         rows.append(
             [
                 *own,
-                _value(each.left, places),
-                *([interval] if constant else []),
-                f"{each.relation} " * (each.relation != "==") + _value(right, places)
-                if right
-                else "",
-                against,
-                *([] if constant else [interval]),
-                _counts([side.n for side in (each.left, right) if side]),
-                _counts([side.missing for side in (each.left, right) if side], none=""),
+                _value(left, places),
+                *(spans + against if constant else against + spans),
+                _counts([side.n for side in sides]),
+                _counts([side.missing for side in sides], none=""),
                 _p(found.p),
-                Text(found.outcome, _STYLES[found.outcome] if verdict.reproduced else "")
-                if len(verdict.comparisons) > 1
-                else "",
+                outcome if len(verdict.comparisons) > 1 else "",
             ]
         )
-    confidence = next((c.finding.confidence for c in shown if c.finding.confidence), 0.0)
-    interval = f"{100 * confidence:g}% CI"
-    gap = "shift" if "rank" in verdict.method else "diff."
-    if constant:
-        headers = ["measured", interval, "published" if verdict.published else "stated", gap]
-    else:
-        headers = ["left", "right", gap, interval]
     where = " ".join(shown[0].where)
     show_table(screen, [where, "", *headers, "n", "missing", "p", " "], rows, 2)
 

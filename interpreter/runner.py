@@ -263,6 +263,6 @@ def _moments(heap: NDArray[np.int64], phases: int, cells: int) -> Moments:
         .reshape(-1, phases, cells, summaries.MOMENTS)
     )
     used = np.flatnonzero(table[..., 0].any((1, 2)))
-    count, shift, total, squares = np.moveaxis(table[: used[-1] + 1 if len(used) else 0], -1, 0)
+    count, shift, total, squares = table[: used[-1] + 1 if len(used) else 0].transpose(3, 0, 1, 2)
     gap = total / np.maximum(count, 1)
     return Moments(count.copy(), shift + gap, np.maximum(squares - total * gap, 0))

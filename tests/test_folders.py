@@ -91,6 +91,14 @@ def test_a_run_is_repeated_from_its_folder_alone(tmp_path, study, flags):
     assert ",'=1+1," in (moved / "claims.csv").read_text()
 
 
+@pytest.mark.parametrize("change", [["--set", "kick=1"], ["--sweep", "kick=1,2"]])
+def test_a_claim_about_an_overridden_sweep_survives(tmp_path, change):
+    text = 'world w extends crib\nsweep kick = 3..4\nclaim "c" for kick = 3: movements > 0'
+    assert "not run" in call("run", save(tmp_path, text), *change, "--out", tmp_path / "a").stdout
+    call("run", tmp_path / "a", "--out", tmp_path / "b")
+    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+
+
 @pytest.mark.parametrize("parquet", [False, True])
 def test_results_load_as_they_were(tmp_path, study, parquet):
     experiment = Experiment(load(study), sweeps={"kick": "2..3"}).validated()

@@ -183,9 +183,9 @@ def test_a_plain_run_loads_no_heavy_library():
 
 def test_large_results_are_abridged_and_fit_the_screen(tmp_path):
     spec = save(tmp_path, COUNTER + "measure wide[i in 1..3000] = last(i * clock.x) per step")
-    lines = call("run", spec, "--sweep", "gain=1..60 by 1", "--replicates", 2).stdout.splitlines()
-    assert lines[1] == "120 runs in 60 conditions, seed 1"
-    assert any("of 60 conditions and 6 of 3,000 cells" in line for line in lines)
+    lines = call("run", spec, "--sweep", "gain=1..9 by 1", "--replicates", 2).stdout.splitlines()
+    assert lines[1] == "18 runs in 9 conditions, seed 1"
+    assert any("8 of 9 conditions and 6 of 3,000 cells" in line for line in lines)
     assert len(lines) < 300
     assert max(map(len, lines)) <= 80
 

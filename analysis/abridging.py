@@ -69,8 +69,8 @@ class Writer:
         for name in dict.fromkeys(each.name for each in moved):
             [type] = {each.type for each in moved if each.name == name}
             cells = [cell for each in moved if each.name == name for cell in each.cells]
-            if len(cells) > _CHANGES and not self.full:
-                yield f"{name} in {len(cells):,} of {types.cells(type):,} cells"
+            if (places := len({at for at, _, _ in cells})) > _CHANGES and not self.full:
+                yield f"{name} in {places:,} of {types.cells(type):,} cells"
                 continue
             for at, before, after in cells:
                 old, new = (self.scalar(type, each) for each in (before, after))

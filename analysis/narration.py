@@ -79,10 +79,13 @@ class Narrator:
         self.wanted = {self._known_entity(text) for text in entities}
         self.names = set(names)
         memory = [value.variable for gamma in checked.gammas for value in gamma.memory]
-        memory += [value.variable for gamma in checked.gammas for value in gamma.definitions]
+        derived = {_bare(v.variable) for gamma in checked.gammas for v in gamma.definitions}
         held = [variable for entity in checked.entities for variable in entity.variables]
         known = {_bare(v) for v in (*held, *memory, *self.mechanisms, *checked.params.values())}
         known |= {_bare(signal.variable) for signal in checked.signals} | set(self.watched)
+        self.definitions = sorted(self.names & derived - known)
+        """Those watched names that only a record of what has been learnt can hold."""
+        known |= derived
         for name in sorted(self.names - known):
             advice = suggestion(name.partition(".")[2] or name, known)
             if name.partition(".")[2] in known:

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from itertools import islice
@@ -98,6 +98,11 @@ def command(
     tracer = Tracer(experiment, next(experiment.conditions()), seed)
     narrator, window = Narrator(tracer, entity, watch), Window(steps or range(NEVER), phase, trial)
     checked = tracer.model
+    tracer.check(window)
+    if narrator.definitions and not learnt:
+        raise UsageError(
+            f"`{narrator.definitions[0]}` is a definition, which only `--learnt` shows"
+        )
     if not checked.phases:
         raise UsageError(f"`{checked.name}` has no protocol, so there are no steps to trace")
     if (play or draw in ("step", "trial")) and not checked.views:
@@ -107,7 +112,7 @@ def command(
         _tell(f"tracing the first of {len(experiment):,} conditions; choose one as in `{example}`")
     draw = "step" if play else draw or ("trial" if output == "text" else "never")
     if learnt:
-        records = (each for each in [tracer.learnt(replicate, window)] if each)
+        records = _learnt(tracer, replicate, window)
     else:
         with_memory = memory or narrator.watches_memory
         records = tracer.records(replicate, window, with_memory, views=draw != "never")
@@ -126,7 +131,10 @@ def command(
             else:
                 _as_text(page, story, draw == "step", bool(entity or watch))
     if tally.fault:
-        raise tally.fault.noted(f"at {tally.fault.moment}")
+        moment = tally.fault.moment
+        unseen = moment.step not in window.steps or not window.covers_period(moment) or learnt
+        advice = [f"to see it, trace `--steps {moment.step}`"] * unseen
+        raise tally.fault.noted(f"in {moment}", *advice)
     if not tally.steps:
         _tell("no step matches" + _extent(tracer, replicate, window))
     elif not tally.facts and learnt:
@@ -135,13 +143,21 @@ def command(
         _tell(f"nothing happened to {' or '.join([*entity, *watch])} in these steps")
 
 
+def _learnt(tracer: Tracer, replicate: int, window: Window) -> Generator[Record, None, None]:
+    if found := tracer.learnt(replicate, window):
+        yield found
+
+
 def _tell(message: str) -> None:
     click.echo(f"note: {excerpts.printable(message)}", err=True)
 
 
 def _extent(tracer: Tracer, replicate: int, window: Window) -> str:
     """Where the phase or the run does end."""
-    end = tracer.last_moment(replicate, Window(phase=window.phase))
+    try:
+        end = tracer.last_moment(replicate, Window(phase=window.phase))
+    except Fault as fault:
+        return f"; the run stops with a fault at step {fault.moment.step}"
     if end is None:
         return f": `{window.phase or tracer.model.name}` takes no steps in this replicate"
     whole = f"`{window.phase}`" if window.phase else "the run"

@@ -92,7 +92,8 @@ class Recorder:
 
     def _flush(self) -> None:
         record, self.record = self.record, None
-        if record:
+        # The commands that follow the window's last step are heard before it is seen to be over.
+        if record and record.moment.step in self.window.steps:
             self.emit(record)
 
     def _readings(self, variables: list[Variable]) -> list[Reading]:
@@ -145,6 +146,8 @@ class Recorder:
             self.record = Record(event, moment, note.cause)
             if note.event == "trial":
                 self.record.entries += self._readings([*self.model.trials[note.cause].formals])
+            elif note.event == "restored":
+                self._flush()
 
     def _steer(self, moment: Moment, at_look: bool) -> bool:
         """Whether a moment is in the window. Has native code keep quiet until one may be."""

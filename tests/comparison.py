@@ -5,8 +5,6 @@ from collections import Counter
 
 import numpy as np
 from worldspec.dsl import types
-from worldspec.dsl.experiment import Experiment
-from worldspec.dsl.loading import load, source_of
 from worldspec.interpreter.lowering.unit import Build
 from worldspec.interpreter.machine import Fault, Machine
 from worldspec.interpreter.program import Program
@@ -14,14 +12,11 @@ from worldspec.interpreter.runner import Job, Runner
 
 from . import oracle
 from .generated import EXTREME, ORDINARY
+from .measuring import experiment_of
 
 STEPS = 6
 MOST_OUTCOMES = 40
 PATIENCE = 100_000
-
-
-def experiment_of(text, **options):
-    return Experiment(load(source_of(text, "spec.world")), **options).validated()
 
 
 class Driven:

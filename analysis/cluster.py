@@ -61,6 +61,9 @@ def chunks(runner: Runner, todo: Iterable[Job], address: str) -> Generator[Chunk
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as problem:
         raise UsageError(f"no Dask scheduler answers at `{address}`: {problem}") from None
+    # Dask logs a traceback when it loses the scheduler, of which the error below says enough.
+    log = logging.getLogger("distributed.client")
+    log.addFilter(_has_no_traceback)
     try:
         with client:
             yield from _gathered(client, pickle.dumps(order), runner, todo)
@@ -68,6 +71,12 @@ def chunks(runner: Runner, todo: Iterable[Job], address: str) -> Generator[Chunk
         raise UsageError(f"lost the Dask scheduler at `{address}`") from None
     except distributed.KilledWorker:
         raise UsageError("several workers died on one job; they may need more memory") from None
+    finally:
+        log.removeFilter(_has_no_traceback)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
 
 
 def _gathered(

@@ -56,13 +56,28 @@ def examine(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Examination:
-    """The experiment is run only if it has claims."""
+    """An invalid spec gives an examination with errors."""
     name = path.stem if shipped().get(path.stem) == path else short_path(str(path))
+    try:
+        experiment = Experiment(load(path)).validated()
+    except SpecError as problem:
+        return Examination(name, seed, (), (), problem.diagnostics)
+    return examine_experiment(experiment, name, seed, replicates, workers, progress)
+
+
+def examine_experiment(
+    experiment: Experiment,
+    name: str,
+    seed: int = DEFAULT_SEED,
+    replicates: int | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Examination:
+    """The protocol is run only if there are claims. `name` is the SPEC of a fault's replay."""
     tests: tuple[Outcome, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
     errors: tuple[Diagnostic, ...] = ()
     try:
-        experiment = Experiment(load(path)).validated()
         tests = tuple(run_tests(experiment, seed))
         if any(experiment.base_model(levels).claims for levels in experiment.crossing):
             verdicts = run(experiment, seed, replicates, workers, progress).verdicts

@@ -33,11 +33,17 @@ def number(value: float | None, places: int) -> str:
     """A value that is not 0 is never shown as 0."""
     if value is None or not math.isfinite(value):
         return MISSING
-    if value and (places > 6 or abs(value) >= 1e9):
-        return f"{value:.2e}"
+    if places > 6 or abs(value) >= 1e9:
+        return f"{value:.2e}" if value else "0"
     if value and not round(value, places):
         return f"{value:.1g}"
-    return f"{value + 0.0:.{min(places, 6)}f}"
+    return f"{value + 0.0:.{places}f}"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return ""
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
 def binned(values: Reals, most: int) -> Reals:

@@ -33,16 +33,16 @@ def command(
         with progress_bar() as progress:
             found.append(examine(path, seed, replicates, workers, progress))
         if output == "text":
-            _show(screen, found[-1])
+            show_examination(screen, found[-1])
     if output == "text":
-        _show_totals(screen, found, seed)
+        show_totals(screen, found, seed)
     else:
         terminal.show_json([each.record() for each in found])
     if not all(each.passed for each in found):
         raise SystemExit(1)
 
 
-def _show(screen: Console, examination: Examination) -> None:
+def show_examination(screen: Console, examination: Examination) -> None:
     screen.print(Text(printable(examination.spec), "bold underline"), soft_wrap=True)
     for title in dict.fromkeys(each.test.title for each in examination.tests):
         own = [each for each in examination.tests if each.test.title == title]
@@ -62,7 +62,7 @@ def _show(screen: Console, examination: Examination) -> None:
     screen.print()
 
 
-def _show_totals(screen: Console, found: Sequence[Examination], seed: int) -> None:
+def show_totals(screen: Console, found: Sequence[Examination], seed: int) -> None:
     tests: dict[tuple[str, str], bool] = {}
     for examination in found:
         for each in examination.tests:

@@ -8,7 +8,7 @@ from rich.text import Text
 from ..analysis.claims import Comparison, Sample, Verdict
 from ..analysis.summaries import describe
 from ..dsl.excerpts import printable
-from .numbers import decimals, number
+from .numbers import decimals, number, p_value
 from .tables import Cell, show_note, show_table, without_repeats
 
 _MOST_ROWS = 24
@@ -50,7 +50,9 @@ def _holds(comparison: Comparison) -> bool:
 
 def _show_comparisons(screen: Console, verdict: Verdict, shown: Sequence[Comparison]) -> None:
     values = (side.value for each in shown for side in (each.left, each.right) if side)
-    places = decimals(values, [verdict.within, *(each.finding.estimate for each in shown)])
+    # A margin needs two figures, for the reader to see whether it is met.
+    scale = [verdict.within / 10] if verdict.within else [c.finding.estimate for c in shown]
+    places = decimals(values, scale)
     constant = all(each.right is None or each.right.n is None for each in shown)
     centre = "median" if verdict.method.endswith(("medians", "rank test")) else "mean"
     gap = "shift" if "rank" in verdict.method else "diff."
@@ -82,7 +84,7 @@ def _show_comparisons(screen: Console, verdict: Verdict, shown: Sequence[Compari
                 *(spans + against if constant else against + spans),
                 _counts([side.n for side in sides]),
                 _counts([side.missing for side in sides], none=""),
-                _p(found.p),
+                p_value(found.p),
                 outcome if len(verdict.comparisons) > 1 else "",
             ]
         )
@@ -101,9 +103,3 @@ def _value(sample: Sample, places: int) -> str:
 def _counts(counts: Sequence[int | None], none: str = "0") -> str:
     distinct = dict.fromkeys(each for each in counts if each is not None)
     return "/".join(map(str, distinct)) if any(distinct) else none
-
-
-def _p(p: float | None) -> str:
-    if p is None:
-        return ""
-    return "<0.0001" if p < 0.0001 else f"{p:.4f}"

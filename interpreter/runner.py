@@ -174,7 +174,7 @@ class Runner:
                 for job in todo:
                     self._program(job.condition)
                     pending.append(pool.submit(self.run, job))
-                    if len(pending) > 2 * workers:
+                    if len(pending) > workers + 2:
                         yield pending.popleft().result()
                 while pending:
                     yield pending.popleft().result()

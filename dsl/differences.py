@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from os.path import commonprefix
+from itertools import takewhile
 
 from . import tree as t
 from .edits import Edit, Turn, Value, edits
@@ -118,8 +118,12 @@ def _described(edit: Edit, first: Outline, second: Outline) -> Difference:
 
 def _narrowed(first: Span, second: Span) -> tuple[Span, Span]:
     """Two texts without the start and the end that they share."""
-    start = len(commonprefix([first.text, second.text]))
-    end = len(commonprefix([first.text[start:][::-1], second.text[start:][::-1]]))
+
+    def shared(one: str, other: str) -> int:
+        return sum(takewhile(bool, map(str.__eq__, one, other)))
+
+    start = shared(first.text, second.text)
+    end = shared(first.text[start:][::-1], second.text[start:][::-1])
     was, now = (Span(each.source, each.start + start, each.end - end) for each in (first, second))
     return was, now
 

@@ -18,7 +18,7 @@ _ANY_ORDER: dict[type, str] = {
     t.Claim: "conditions", t.Side: "conditions", t.Test: "conditions",
 }  # fmt: skip
 _DEFAULTS: dict[type, tuple[str, str]] = {
-    t.Link: ("delay", "1"), t.Limit: ("every", "1"), t.Period: ("count", "1"),
+    t.Link: ("delay", "1"), t.Limit: ("every", "1"),
     t.Claim: ("level", "0.05"),
 }  # fmt: skip
 
@@ -95,6 +95,9 @@ def _respelt(node: t.Node) -> t.Node:
             return replace(node, text=text.lstrip("0") or "0") if text.isdigit() else _real(node)
         case t.Row(text):
             return replace(node, text="".join(text.split()))
+        case t.Period(t.Number("1"), "trial" | "trials"):
+            # Not so with steps: only `per step` can do without a summary.
+            return replace(node, count=None, unit="trial")
         case t.Limit(unit=unit) | t.Period(unit=unit):
             return replace(node, unit=unit.removesuffix("s"))
         case t.Bounded(t.Name("int"), ends):

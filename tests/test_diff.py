@@ -52,7 +52,7 @@ protocol {
   phase summer for 1 step
 }
 
-measure height = field.growth per 1 step
+measure height = mean(field.growth) per 1 step
 measure meals = last(cow.bites) per phase
 """
 
@@ -79,7 +79,7 @@ def said(text, *swaps):
         ("0.50", "5e-1"),
         ("0..1 = 1", "0.0..1.0 = 1.00"),
         ("for 1 step", "for 1 steps {}"),
-        ("per 1 step", "per step"),
+        ("per 1 step", "per 1 steps"),
         ("gap(gain, 0)", "gap(low: 0, high: gain)"),
         ("field.cut(1)", "field.cut(by: 1) after 1 step"),
         ("reward: bites > 3, increase: hunger", "bites > 3, floor: 0.010, increase: hunger"),

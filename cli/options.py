@@ -43,7 +43,6 @@ def _levels(
 
 
 def _load_plugins(ctx: click.Context, option: click.Parameter, paths: Sequence[Path]) -> None:
-    ctx.meta["plugins"] = list(paths)
     for path in paths:
         from ..mechanisms import plugins
 

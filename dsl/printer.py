@@ -375,10 +375,11 @@ class _Printer:
                 return [title, _hang(of(node.first), [Group([SPACE, p]) for p in parts if p])]
             case t.View(name, dimensions, layers):
                 return [head("view ", name, dimensions), block(layers)]
-            case t.Layer(kind, symbol, colour, condition):
+            case t.Layer(kind, symbol, by, colour, condition):
                 return [
                     f"{kind} ",
                     of(symbol),
+                    self.after(" by ", by, _SUM),
                     self.after(" in ", colour),
                     clause("when ", condition),
                 ]

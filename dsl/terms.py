@@ -264,6 +264,8 @@ class Series(Term):
     phase: int | None = None
     window: Literal["first", "last", "same"] | None = None
     length: Term | None = None
+    inside: int | None = None
+    """Only the periods inside the reader's own: so many for each of those, or 0 for its phase."""
 
 
 @record

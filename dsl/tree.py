@@ -581,6 +581,7 @@ class Claim(Node):
 class Layer(Node):
     kind: str
     symbol: Text
+    by: Node | None
     colour: Name | None
     condition: Node | None
 

@@ -40,6 +40,8 @@ class Summary:
     period: model.Period | None = None
     phase: int | None = None
     probe: Callable[[tree.Node, Scope], tuple[str, Terms]] | None = None
+    blocks: bool = False
+    """Whether the period is written with a number, even if that is 1."""
 
 
 def summarising(outer: Scope, summary: Summary) -> Scope:
@@ -101,16 +103,38 @@ class Periods(Symbol):
                 span,
                 hint=hint,
             )
-        phase = self.phase
-        if phase is None and self.measure.period.unit != "run":
-            phase = scope.summary.phase
+        phase, inside = self.phase, None
+        if phase is None and self.measure.period.unit != "run" and not same:
+            phase, inside = self._narrowed(scope.summary, span)
             if phase is not None and phase not in self.measure.period.phases:
                 raise error("misplaced", f"`{self.measure.name}` is not taken in this phase", span)
         rest = [Binder("_", binder.type) for binder in self.measure.binders[len(self.cell) :]]
         cell = (*self.cell, *(terms.local(binder, span) for binder in rest))
         window = "same" if same else self.window
-        series = terms.Series(REAL, span, name, self.measure.name, cell, phase, window, self.length)
+        series = terms.Series(
+            REAL, span, name, self.measure.name, cell, phase, window, self.length, inside
+        )
         return terms.build(rest, series)
+
+    def _narrowed(self, summary: Summary, span: Span) -> tuple[int | None, int | None]:
+        """With no `during`, a summary is over the periods that lie in the reader's own."""
+        own, inner = summary.period, self.measure.period
+        if own is None:
+            return summary.phase, None
+        if own.unit == "run":
+            if inner.phases <= own.phases:
+                return None, None
+            if len(own.phases) == 1:
+                return min(own.phases), None
+        elif (own.unit, own.length) == (inner.unit, inner.length) and not summary.blocks:
+            return None, None
+        elif own.unit == "phase":
+            return None, 0
+        elif own.unit == inner.unit and own.length % inner.length == 0:
+            return None, own.length // inner.length
+        message = f"the periods of `{self.measure.name}` do not fit into this measure's"
+        hint = "summarise what it samples directly, or name a phase with `during`"
+        raise error("misplaced", message, span, hint=hint)
 
 
 def _periods(node: tree.Node, scope: Scope) -> Periods | None:
@@ -162,6 +186,10 @@ def _summary(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
 
 def _aggregate(name: str, value: Term, when: Term | None, span: Span) -> Term:
     """An array is summarised cell by cell."""
+    if isinstance(value, terms.Items):
+        parts = [_aggregate(name, item, when, span) for item in value.items]
+        whole = types.array(types.dimensions(value.type), types.scalar(parts[0].type))
+        return terms.Items(whole, span, tuple(parts))
     binders = [Binder("_", domain) for domain in types.dimensions(value.type)]
     cell = terms.index(value, [terms.local(binder, span) for binder in binders])
     if name in ("count", "any", "all", "latency"):
@@ -270,7 +298,7 @@ def measure(node: tree.Measure, outer: Scope, units: Mapping[int, str]) -> Perio
             None,
         )
     else:
-        inner = summarising(scope, Summary(period))
+        inner = summarising(scope, Summary(period, blocks=bool(node.period and node.period.count)))
         value = infer(node.value, inner, hint)
         when = condition(node.condition, inner) if node.condition else None
     if rest and types.dimensions(value.type) != tuple(rest):

@@ -54,6 +54,14 @@ class Parameters:
             )
         term = domains.valued(node.dimensions, node.domain, node.value, scope, f"`{name}`")
         access.police(term, _DEFAULT, self.context)
+        varied = self.context.varied
+        drawn = any(isinstance(each, terms.Draw | terms.Pick) for each in terms.walk(term))
+        for read in terms.reads(term) if name not in varied and not drawn else ():
+            if (other := read.variable.name) in varied:
+                message = f"`{name}` is worked out once, and would not follow `{other}`"
+                hint = f"write `define {name} = ...`, which is worked out whenever it is read"
+                related = [(varied[other], f"`{other}` is set here")]
+                raise error("not-constant", message, read.span, hint=hint, related=related)
         return self._add(variable, term)
 
     def _swept(self, node: tree.Sweep, type: Type) -> tuple[Number, ...]:

@@ -85,12 +85,21 @@ class Summaries:
         domains = [binder.type for binder in self.samplers[term.measure].measure.binders]
         return arithmetic.pack([values.scalar(each, env) for each in term.cell], domains, self.b)
 
-    def series(self, term: terms.Series, env: Env) -> Value:
-        b, unit = self.b, self.unit
+    def series(
+        self, term: terms.Series, env: Env, reader: tuple[Value, Value] | None = None
+    ) -> Value:
+        """`reader` is the phase and period of the row that reads it."""
+        b, unit, sampler = self.b, self.unit, self.samplers[term.measure]
+        phase = reader[0] if reader and term.inside is not None else term.phase
+        start, end = b.value(0), b.load(self._settled(term.measure))
+        if phase is not None:
+            start, end = b.load(sampler.firsts, phase), b.load(sampler.ends, phase)
+        if reader and term.inside:
+            start += reader[1] * term.inside
+            end = b.op("min", end, start + term.inside)
         length = values.scalar(term.length, env) if term.length else b.value(1)
         window = _WINDOWS[term.window or (term.name if term.name in _WINDOWS else None)]
-        phase = -1 if term.phase is None else term.phase
-        b.call(self._scanner(term.measure), self._cell(term, env), phase, window, length)
+        b.call(self._scanner(term.measure), self._cell(term, env), start, end, window, length)
         found = unit.cell("statistics", "scratch", 1 + len(_STATISTICS), real=True)
         count = b.load(found)
         if term.name in ("count", "mean"):
@@ -111,21 +120,10 @@ class Summaries:
         if name in self._scanners:
             return self._scanners[name]
         b = self.b
-        cell, phase, window, length = formals = (
-            b.formal(),
-            b.formal(-1, self.phases - 1),
-            b.formal(0, 2),
-            b.formal(1),
-        )
+        cell, start, end, window, length = formals = tuple(b.formal(0) for _ in range(5))
         self._scanners[name] = Function("scan", formals)
         with b.define(self._scanners[name]):
-            at, backwards = b.op("max", phase, 0), window.equals(2)
-            start = b.select(phase < 0, 0, b.load(self.samplers[name].firsts, at))
-            end = b.select(
-                phase < 0,
-                b.load(self._settled(name)),
-                b.load(self.samplers[name].ends, at),
-            )
+            backwards = window.equals(2)
             taken, count = b.local(0), b.local(0)
             found = dict(zip(_STATISTICS, map(b.local, (0.0, HUGE, -HUGE, 0.0, 0.0)), strict=True))
             for step in b.count(end - start):
@@ -214,9 +212,7 @@ class Summaries:
             isinstance(each, terms.Progress)
             or (
                 isinstance(each, terms.Series)
-                and not (
-                    each.window == "same" and self._is_final(self.samplers[each.measure].measure)
-                )
+                and not (_is_local(each) and self._is_final(self.samplers[each.measure].measure))
             )
             for each in terms.walk(measure.value, measure.when)
         )
@@ -235,7 +231,7 @@ class Summaries:
             )
             if (
                 isinstance(term, terms.Series)
-                and term.window != "same"
+                and not _is_local(term)
                 and plain
                 and term.free <= set(measure.binders)
             ):
@@ -260,6 +256,11 @@ class Summaries:
                 return self.present(
                     b.select(then >= first, value, math.nan) if term.length else value, env
                 )
+            if isinstance(term, terms.Series):
+                phase, period = (
+                    b.load(sampler.rows, raw + at) for at in (sampling.PHASE, sampling.PERIOD)
+                )
+                return self.present(self.series(term, env, (phase, period)), env)
             if not isinstance(term, terms.Aggregate):
                 return self.special(term, env)
             place, counted = sampler.place(term, raw, cell), sampler.is_counted(term)
@@ -349,6 +350,11 @@ class Summaries:
         gap = value - b.load(slot, place + 1, real=True)
         b.add(slot, gap, place + 2)
         b.add(slot, gap * gap, place + 3)
+
+
+def _is_local(term: terms.Series) -> bool:
+    """Whether it reads only what belongs to the reader's own period, or to earlier ones."""
+    return term.window == "same" or term.inside is not None
 
 
 def outcomes(checked: model.Model) -> list[terms.Progress]:

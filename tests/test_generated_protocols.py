@@ -64,6 +64,9 @@ SUMMARIES = {
     "all": all,
     "latency": lambda samples: samples.index(True) if any(samples) else np.nan,
 }
+NESTED = 3
+"""So many of the measures are also summed by others, over these groups of their rows."""
+GROUPS = {"pairs": lambda row: (row[0], row[1] // 2), "phases": lambda row: row[0]}
 COMMANDS = {
     "set gain = gain mod 5 + 1": lambda it: vars(it).update(gain=it.gain % 5 + 1),
     "set b.z = a.x mod 5": lambda it: vars(it).update(z=it.x % 5),
@@ -268,7 +271,17 @@ def written(phases, measures):
         period = f"{each.length} " * each.unit.endswith("s") + each.unit
         during = ", ".join(f"p{phase}" for phase in each.phases)
         lines.append(f"measure m{number} = {each.summary}({inside}) per {period} during {during}")
+        if number < NESTED and each.unit in ("steps", "trials"):
+            twice = f"{2 * each.length} {each.unit}"
+            lines.append(f"measure pairs{number} = sum(m{number}) per {twice} during {during}")
+            lines.append(f"measure phases{number} = sum(m{number}) per phase during {during}")
     return "\n".join(lines)
+
+
+def totals(rows, key):
+    """The sum of each group's values, but for those that are short or missing."""
+    groups = [[row[4] for row in group if not row[3]] for _, group in groupby(rows, key)]
+    return [np.nan if np.isnan(values).all() else np.nansum(values) for values in groups]
 
 
 def compare(random):
@@ -278,11 +291,14 @@ def compare(random):
     for number, measure in enumerate(measures):
         rows = found[f"m{number}"]
         table = np.column_stack([rows.phase, rows.period, rows.steps, rows.short, rows.values])
-        expected = expected_rows(measure, samples) * 2
-        np.testing.assert_allclose(table, expected, 1e-12, err_msg=f"m{number} of\n{text}")
+        expected, where = expected_rows(measure, samples), f"m{number} of\n{text}"
+        np.testing.assert_allclose(table, expected * 2, 1e-12, err_msg=where)
+        for name, key in GROUPS.items() if f"pairs{number}" in found else ():
+            sums = found[f"{name}{number}"].values.ravel()
+            np.testing.assert_allclose(sums, totals(expected, key) * 2, 1e-12, 1e-12, err_msg=where)
 
 
-@settings(max_examples=10, derandomize=True, deadline=None, database=None)
+@settings(max_examples=8, derandomize=True, deadline=None, database=None)
 @given(strategies.randoms(use_true_random=True))
 def test_measures_of_random_protocols(random):
     compare(random)

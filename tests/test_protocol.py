@@ -341,6 +341,9 @@ MEASURES = {
     "join(mean(e.x), mean(e.x when e.x > 99)) per run": [5, None],
     "(half * 2 + 1) / half during a per phase": [7 / 3, None, 16 / 3, None],
     "mean(last(gaps, 2))": [None],
+    "[first(gaps), last(gaps during b)]": [None, None],
+    "if last(gaps) > 0 then 1 else sqrt(last(gaps) - 1)": [None],
+    "[e.x, earlier(e.x, 8)] per step during b": [6, None, 7, None, 8, None, 9, 1],
     "earlier(e.x, 1) per step during b": [5, 6, 7, 8],
     "mean(e.pair) per 1 steps during b": [6, 7, 7, 8, 8, 9, 9, 10],
 }
@@ -365,6 +368,26 @@ def test_measures(measures):
     for number, (text, expected) in enumerate(MEASURES.items()):
         expected = np.array(expected, float)
         np.testing.assert_allclose(found[f"m{number}"].ravel(), expected, 1e-15, err_msg=text)
+
+
+def test_a_summary_of_a_measure_keeps_to_the_period_that_reads_it():
+    text = """protocol { phase a for 2 steps  phase b for 2 steps }
+    measure x = e.x per step
+    measure by_phase = mean(x) per phase"""
+    assert series_of(COUNTER + text)["by_phase"] == [1.5, 3.5]
+
+
+def test_repeated_phases_have_their_own_criteria():
+    found = series_of(
+        COUNTER
+        + """protocol { repeat 2 times {
+          phase block for 3 trials or until mean(last(w, 2)) > 2 { trial kept }
+        } }
+        measure w = last(e.x) per trial during block
+        measure lengths = [length(block_1), length(block_2)]
+        measure second = w during block_2"""
+    )
+    assert (found["lengths"], found["second"]) == ([3, 2], [4.5])
 
 
 def test_a_short_block_is_exported_with_its_length_and_left_out_of_means(measures):

@@ -4,6 +4,7 @@ Instances have left few traces. What an entity stores is an array over its insta
 does is a loop over them.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,7 +12,7 @@ from typing import Literal
 from .records import record
 from .source import Span
 from .terms import Binder, Term, Terms, Variable
-from .types import Enum, Number, Type
+from .types import Enum, Number, Type, size
 
 
 @record
@@ -222,6 +223,10 @@ class Measure:
     when: Term | None
     period: Period
     span: Span
+
+    @property
+    def cells(self) -> int:
+        return math.prod(size(binder.type) for binder in self.binders)
 
 
 Selection = Mapping[str, str]

@@ -25,6 +25,10 @@ from .program import Program
 _HOST = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_int64] * 5)
 
 
+class LaneFault(Exception):
+    """One of the replicates in lock step has faulted. Run them singly to learn how."""
+
+
 class Stopped(Exception):
     """The run was asked to stop."""
 
@@ -168,6 +172,8 @@ class Machine:
             (cells.view(np.float64) if real else cells)[at].item()
             for at, real in enumerate(fault.reals)
         ]
+        if self.unit.build.lockstep and not (self._raised or self.get("stop")):
+            raise LaneFault
         raise Fault(fault.explain(shown, self), self.moment())
 
     def stop(self) -> None:

@@ -1,12 +1,13 @@
 """Puts the parts of a lowering together, and defines the entry points.
 
-Every build has `run(first, count)`, which runs whole replicates. A driven one also exports
-`start(replicate)`, `advance()`, `look()` and `respond()`; a traced one `views()`; and one with
-tests `test0()`, `test1()` and so on.
+Every build has `run(first, count)`, which runs whole replicates, passing over `skipped` after each;
+in lock step each is joined by the seven after it. A driven one also exports `start(replicate)`,
+`advance()`, `look()` and `respond()`; a traced one `views()`; and one with tests `test0()`,
+`test1()` and so on.
 """
 
 from ...dsl import model, types
-from ..ir import LANES, Function
+from ..ir import Function
 from . import tests, values
 from .protocol import Protocol
 from .sampling import Sampler
@@ -48,10 +49,12 @@ class Lowering:
                     b.call(self.step.period)
                     b.call(self.protocol.advance)
             self.summaries.finish()
-        with b.define(Function("run", (first := b.formal(), count := b.formal()), exported=True)):
-            lanes, lane = (LANES, b.lane_number()) if build.lockstep else (1, 0)
-            for at in b.count(count // lanes):
-                b.call(self.start, first + at * lanes + lane)
+        first, rounds = formals = (b.formal(), b.formal())
+        with b.define(Function("run", formals, exported=True)):
+            lane = b.lane_number() if build.lockstep else 0
+            stride = b.load(unit.cell("skipped", "scratch")) + 1
+            for at in b.count(rounds):
+                b.call(self.start, first + at * stride + lane)
                 b.call(self.play)
                 self.summaries.keep()
         for number, test in enumerate(checked.tests if build.tests else ()):

@@ -1,6 +1,5 @@
 """Samples measures. Each period has a row of running sums, opened at its first step."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,7 @@ _SAFE_TO_ADD = 2**20
 class Sampler:
     def __init__(self, measure: model.Measure, unit: Unit) -> None:
         self.measure, self.unit, self.b, name = measure, unit, unit.b, measure.name
-        self.cells = math.prod(types.size(binder.type) for binder in measure.binders)
+        self.cells = measure.cells
         parts = list(terms.walk(measure.value, measure.when))
         self.aggregates = list(dict.fromkeys(each for each in parts if isinstance(each, Aggregate)))
         self.lags = list(dict.fromkeys(each for each in parts if isinstance(each, Earlier)))

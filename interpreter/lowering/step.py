@@ -7,7 +7,7 @@ out (`close at`) or a phase of steps is over (`stop at`), and the number of any 
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from ...dsl import model
+from ...dsl import model, terms, types
 from ...dsl.terms import Term, Variable
 from ..builder import Operand, Value
 from ..ir import Function
@@ -138,11 +138,8 @@ class Step:
     def _period(self) -> None:
         """Steps run in slices with no call to Python inside, so that state stays in registers."""
         b, unit, checked = self.b, self.unit, self.model
-        parts: list[object] = [checked.rules, checked.rates, checked.signals, checked.actions]
-        parts += [checked.links, checked.measures]
-        parts += [[g.updates, g.choose, g.arguments] for g in checked.gammas]
         size = sum(slot.size for slot in unit.variables.values() if slot.region != "scratch")
-        work = 20 * size + sum(map(memo.cost, model.terms_in(parts))) + 1
+        work = 20 * size + step_cost(checked)
         longest = _SLICE_WITH_PYTHON if any(g.in_python for g in checked.gammas) else _LONGEST_SLICE
         stepwise = [each for each in self.samplers if each.measure.period.unit == "step"]
         room = [_ROOM_AHEAD // each.width * each.measure.period.length for each in stepwise]
@@ -157,3 +154,31 @@ class Step:
                 b.call(self.respond)
                 b.leave(~b.load(self.running), "return")
                 b.leave(self.now().equals(end))
+
+
+def step_cost(checked: model.Model) -> int:
+    """Roughly how many operations a step takes."""
+    stages = [*checked.rules, *checked.actions, *(link.trigger for link in checked.links)]
+    stages += [body for gamma in checked.gammas for body in gamma.updates.values()]
+    others: list[object] = [checked.rates, checked.signals, [g.arguments for g in checked.gammas]]
+    others += [terms.build(m.binders, m.value) for m in checked.measures]
+    others += [terms.build(link.binders, link.condition) for link in checked.links]
+    others += [terms.build(g.copies, g.choose) for g in checked.gammas if g.choose]
+    return (
+        10
+        + sum(_cost(body.statements) for body in stages)
+        + sum(map(memo.cost, model.terms_in(others)))
+    )
+
+
+def _cost(block: model.Block) -> int:
+    total = 0
+    for statement in block:
+        match statement:
+            case model.Loop(binder=binder, body=body):
+                total += types.size(binder.type) * _cost(body)
+            case model.Branch(condition=condition, then=then, otherwise=otherwise):
+                total += memo.cost(condition) + max(_cost(then), _cost(otherwise))
+            case _:
+                total += 1 + sum(map(memo.cost, model.terms_in(statement)))
+    return total

@@ -1,0 +1,116 @@
+"""`worldspec plot`: draws the figures of an experiment, or of a finished run."""
+
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from ..analysis import folders, results
+from ..analysis.parameter_files import sweep_values
+from ..analysis.replay import explained
+from ..analysis.resolved import SPEC
+from ..dsl.diagnostics import UsageError
+from ..dsl.excerpts import printable
+from ..dsl.experiment import Experiment
+from ..dsl.loading import load
+from ..interpreter.machine import Fault
+from . import options
+from .progress import progress_bar
+
+
+@click.command("plot")
+@click.argument("spec")
+@click.option(
+    "--out", metavar="DIR", type=click.Path(path_type=Path),
+    help="The folder for the figures. [default: NAME-figures]",
+)  # fmt: skip
+@click.option(
+    "--format", "output", type=click.Choice(["png", "svg", "pdf"]), default="png",
+    show_default=True,
+)  # fmt: skip
+@click.option(
+    "--measure", "names", metavar="NAME", multiple=True,
+    help="Draw only this measure, or this view's paths.",
+)  # fmt: skip
+@click.option("--overwrite", is_flag=True, help="Replace figures of the same names.")
+@options.seed
+@options.replicates
+@options.settings
+@click.option(
+    "--sweep", "sweeps", metavar="NAME=VALUES", multiple=True, callback=options.once_each,
+    help="Run at each of these values.",
+)  # fmt: skip
+@options.only
+@options.plugin
+@options.workers
+@click.pass_context
+def command(
+    ctx: click.Context,
+    spec: str,
+    out: Path | None,
+    output: str,
+    names: tuple[str, ...],
+    overwrite: bool,
+    seed: int,
+    replicates: int | None,
+    settings: Mapping[str, str],
+    sweeps: Mapping[str, str],
+    only: Mapping[str, list[str]],
+    workers: int | None,
+) -> None:
+    """Run an experiment and draw its figures. Prints each file's name and caption.
+
+    SPEC may also be a folder that `run --out` wrote. Its stored results are then drawn, unless an
+    option changes the run.
+    """
+    from ..analysis.figures import files, gallery
+
+    sweeps = {name: sweep_values(text) for name, text in sweeps.items()}
+    found = None
+    if folders.names_output(spec):
+        folder, spec = Path(spec), str(Path(spec) / SPEC)
+        record = folders.read_manifest(folder)
+        own_seed = ctx.get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT
+        if not (own_seed or replicates or settings or sweeps or only):
+            found = folders.load_results(folder)
+        seed, replicates = seed if own_seed else record.seed, replicates or record.replicates
+        experiment = folders.open_experiment(folder, settings, sweeps, only)
+    else:
+        experiment = Experiment(load(spec), settings, sweeps, only).validated()
+    name = experiment.document.name
+    out = out or Path(f"{gallery.file_name(name)}-figures")
+    if not (subjects := gallery.choose(experiment, names)):
+        raise UsageError(f"`{name}` has no measure, and no view with a trail, to draw")
+    # Before the run, which may be long.
+    stems = map(gallery.file_name, subjects)
+    files.check_free([p for s in stems for p in sorted(out.glob(f"{s}-*.{output}"))], overwrite)
+    try:
+        if not found:
+            with progress_bar() as progress:
+                found = results.run(experiment, seed, replicates, workers, progress)
+        plates = gallery.plates(experiment, found, names)
+        with plain_warnings():
+            paths = files.save(plates, out, output, overwrite)
+    except Fault as fault:
+        raise explained(fault, spec, experiment, seed) from None
+    for path, plate in zip(paths, plates, strict=True):
+        click.echo(printable(str(path)))
+        click.echo(textwrap.indent(textwrap.fill(plate.caption, 78), "  "))
+    for subject in subjects:
+        if not any(each.name.startswith(f"{gallery.file_name(subject)}-") for each in plates):
+            click.echo(f"`{subject}` has no value in any replicate, so it is not drawn.", err=True)
+    click.echo(f"Drawn from {found.runs:,} runs with seed {seed}.", err=True)
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Matplotlib warns of each letter that its font lacks, with a line of our source."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    lacking = "the font lacks some letters, which only SVG leaves to the viewer to draw"
+    texts = (str(each.message) for each in caught)
+    for text in dict.fromkeys(lacking if "missing from" in each else each for each in texts):
+        click.echo(f"warning: {printable(text)}", err=True)

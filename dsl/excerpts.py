@@ -34,14 +34,17 @@ def pieces(diagnostic: Diagnostic) -> Iterator[Piece]:
     marks = [(diagnostic.span, diagnostic.label, "^", colour)]
     marks += [(span, label, "-", _GUTTER) for span, label in diagnostic.related if span.source.text]
     margin = " " * max(len(str(span.line)) for span, *_ in marks)
+    shown = None
     for number, (span, label, mark, style) in enumerate(marks):
         if not number or span.source.path != marks[number - 1][0].source.path:
             yield f"{margin}{':::' if number else '-->'} ", _GUTTER
             yield printable(f"{short_path(span.source.path)}:{span.line}:{span.column}") + "\n", ""
         if span.source.text:
             before, marked, after = _split(span)
-            yield f"{margin} |\n{span.line:>{len(margin)}} | ", _GUTTER
-            yield f"{before}{marked}{after}".rstrip() + "\n", ""
+            line = f"{before}{marked}{after}".rstrip()
+            if shown != (shown := (span.source.path, span.line, line)):
+                yield f"{margin} |\n{span.line:>{len(margin)}} | ", _GUTTER
+                yield line + "\n", ""
             yield f"{margin} | ", _GUTTER
             underline = " " * _width(before) + mark * max(1, _width(marked))
             yield f"{underline} {printable(label)}".rstrip() + "\n", style

@@ -148,7 +148,10 @@ class _Recovery:
     def is_misplaced(self, state: State, token: Token, best: Repair) -> bool:
         """Whether a whole statement is in the wrong place, which no one token can mend."""
         braces = {"{", "}"} & {best.text, best.token.text}
-        if best.cost <= _MISSPELT or braces or best.token != token:
+        # Moving a brace would do too, but not if the statement lines up with its neighbours.
+        first = state.frame.first
+        aligned = first and token.indent == first.indent > state.frame.margin and not best.habit
+        if best.cost <= _MISSPELT or (not aligned and (braces or best.token != token)):
             return False
         return state.complete and token.line != state.last.line and bool(messages.homes(token))
 

@@ -61,6 +61,26 @@ def _in_declaration(state: State, line: int) -> bool:
     return bool(first and first.text in ("param", "attribute", "motor", "timer", "memory"))
 
 
+def _at_top(state: State, line: int) -> bool:
+    return _starts_statement(state, line) and state.frame.outer is None
+
+
+def _names_something(state: State, line: int) -> bool:
+    return state.last == state.frame.first and state.last.text in _DECLARING
+
+
+def _in_factor(state: State, line: int) -> bool:
+    outer = state.frame.outer
+    return bool(outer and outer.first and outer.first.text == "factor")
+
+
+def _declared_or_set(found: re.Match[str]) -> str:
+    """Only a variant is likely to have a parameter to set."""
+    variant = re.search(r"(?m)^world\b.*\bextends\b", found.string)
+    return f"set {found[1]} =" if variant else f"define {found[1]} ="
+
+
+_DECLARING = {"type", "param", "define", "entity", "attribute", "motor", "rule", "measure"}
 _NAME = r"[^\W\d]\w*"
 _TARGET = rf"(?!(?:let|next|set)\b)({_NAME}(?:\.{_NAME}|\[[^\]\n]*\])*)"
 _BLOCK = r" *(?:[\n#]|$|(?:next|let|set|if|for|step|expect)\b)"
@@ -90,6 +110,11 @@ _SIGNS = {
     ".": r"\$",
     "else if": r"(?:elif|elseif|elsif)\b",
     "define": r"(?:def|function|to-report)\b",
+    "entity": r"(?:class|agent|breed)\b",
+    "use": r"(?:import|library|include)\b",
+    "expect": r"(?:assert|stopifnot)\b",
+    "t test": r"t[-._]?test\b",
+    "rank test": r"(?i:wilcoxon|mann[-_ ]whitney)\b",
 }
 
 HABITS = (
@@ -97,6 +122,19 @@ HABITS = (
     Habit(rf"{_TARGET} *([-+*/])=", r"set \1 = \1 \2", r"there is no `\2=`", "", _in_experiment),
     Habit(rf"{_TARGET} *([-+*/])=", r"\1 = \1 \2", r"there is no `\2=`"),
     Habit(rf"{_TARGET} *{_ASSIGN}", r"next \1 =", "a change starts with `next`", _NEXT, _in_world),
+    Habit(
+        rf"({_NAME}) *{_ASSIGN}",
+        _declared_or_set,
+        "a line here starts with a keyword",
+        "`define` names a value, `param` declares one that can vary, and `set` changes a `param`",
+        _at_top,
+    ),
+    Habit(
+        rf"set +{_TARGET} +([\w.]+)",
+        r"next \1 = \2",
+        "a change is written with `next` and `=`",
+        applies=_in_world,
+    ),
     Habit(
         rf"{_TARGET} *{_ASSIGN}", r"set \1 =", "a change starts with `set`", _SET, _in_experiment
     ),
@@ -122,6 +160,24 @@ HABITS = (
     Habit(r'/\*[\s\S]*?\*/|"""[\s\S]*?"""', "# ...", f"{_COMMENT}, on each of its lines"),
     Habit(";", "", "a statement does not end with `;`", "start each on a new line"),
     Habit(r";([^=\n]*)(?=\n|$)", r"#\1", _COMMENT),
+    Habit(
+        r"while\b",
+        "if",
+        "there is no `while`",
+        "a rule runs at every step, so its `if` acts for as long as the condition holds",
+        code="syntax",
+    ),
+    Habit(r"(?i:anova)\b", "t test", "there is no ANOVA; a claim compares two sides at a time"),
+    Habit(r"(claim|published) +(\w+)", r'\1 "a title": \2', "a claim starts with a title"),
+    Habit(r"test +(\w[\w ]*?)(?= *\{)", r'test "\1"', "a test's title goes in double quotes"),
+    Habit(r"([\w./-]+\.(?:world|csv))\b", r'"\1"', "a file's name goes in double quotes"),
+    Habit(
+        r"(\d+)\b",
+        r"level_\1",
+        "a level is a name, not a number",
+        "to run a parameter at several numbers, sweep it: `sweep delay = {0, 3, 6}`",
+        _in_factor,
+    ),
     Habit(r"\\(?= *\n)", "", "a statement runs on to the next line with no `\\\\`"),
     Habit(r"(?:return|report)\b", "", "a definition is just its value, with no word before it"),
     Habit(rf"(:|then\b|do\b)(?={_BLOCK})", "{", _BRACES),
@@ -160,6 +216,12 @@ HABITS = (
         rf"{_NAME}(?:-\w+)+",
         lambda found: found[0].replace("-", "_"),
         "a name cannot contain `-`, which means minus",
+    ),
+    Habit(
+        rf"{_NAME}(?:[. ]{_NAME})+(?= *[:={{])",
+        lambda found: re.sub("[. ]", "_", found[0]),
+        "a name cannot contain a point or a space",
+        applies=_names_something,
     ),
     Habit(rf"[{_QUOTES}]({_NAME})[{_QUOTES}]", r"\1", "names and labels take no quotes"),
     Habit(rf"(\d+)({_NAME})", r"\1 * \2", "multiplication needs a `*`"),

@@ -29,6 +29,8 @@ _EXAMPLES = {
     "measure": "measure kicks = sum(baby.kicking) per 6 steps",
     "phase": "phase training for 150 steps { ... }",
     "factor": "factor age { young { ... } old { ... } }",
+    "sweep": "sweep kick = {1, 3, 5}",
+    "claim": 'claim "it learns": late > early by paired t test',
     "test": 'test "it starts at rest" { ... }',
     "let": "let target = place + speed",
     "next": "next speed = speed - 1",
@@ -37,11 +39,20 @@ _EXAMPLES = {
     "for": "for limb in Limb { ... }",
     "repeat": "repeat 3 times { ... }",
 }
+_NARROWER_HOMES = {
+    "phase": "inside `protocol { ... }`",
+    "next": "among the statements of a rule, action or trigger",
+    "reset": "inside a `trial`",
+    "expect": "inside a `test`",
+    "step": "inside a `test`",
+    **dict.fromkeys(("cut", "tie", "freeze", "thaw", "brief"), "inside the `protocol` or a `test`"),
+}
+"""The grammar takes these in any block, but the checker does not."""
 _OPENINGS = {
     "entity": "",
     "attribute": "entity x {",
     "memory": "mechanism x {",
-    "shade": "view x {",
+    "layer": "view x {",
     "let": "protocol {",
 }
 
@@ -124,7 +135,8 @@ def _missing(repair: Repair, rivals: list[Repair], lexer: Lexer) -> Diagnostic:
     if new.text in _OPENER and opener:
         message = f"this `{opener.text}` is never closed"
         if opener.line == last.line:
-            label = f"add a `{new.text}` after {_quoted(last)}"
+            label = f"add {'another' if new.text == last.text else 'a'} `{new.text}`"
+            label += f" after {_quoted(last)}"
             return Diagnostic("unclosed", message, lexer.span(opener), label)
         below = lexer.line_end(last.end) + 1
         if new.line != last.line and last.line + 1 < token.line and below <= token.start:
@@ -159,6 +171,9 @@ def _wanted(rivals: list[Repair]) -> str:
         others = [word for word in words[:1] if word in (",", "=", ":", "..", "->", "then")]
         return "".join(f"`{word}` or " for word in others) + "an operator such as `+`"
     likeliest = dict.fromkeys(repair.text for repair in rivals if repair.cost == first.cost)
+    if "steps" in likeliest:
+        periods = ["phase", "run"] * ("measure" in first.state.frame.words())
+        return listing([word for word in ("steps", "trials", *periods) if word in likeliest], "or")
     return listing(list(likeliest)[:4], "or")
 
 
@@ -212,11 +227,14 @@ def _bad_start(state: State, token: Token, lexer: Lexer) -> Diagnostic:
     span = lexer.span(token)
     if token.text == "world":
         return Diagnostic("syntax", "`world` comes once, before everything else", span)
+    if state.stack.begins(token.kind):
+        message = f"this `{token.text}` is not complete"
+        return Diagnostic("syntax", message, span, hint=_written(token.text))
     if places := homes(token):
-        label = f"it belongs {', or '.join(places)}"
+        label = f"it belongs {_NARROWER_HOMES.get(token.text) or ', or '.join(places)}"
         return Diagnostic("syntax", f"`{token.text}` cannot stand here", span, label)
     words = [word for word in state.stack.expected() if state.stack.begins(kinds()[word])]
-    usual = [word for word in _EXAMPLES if word in words] or words
+    usual = [word for word in _EXAMPLES if word in words and word != "phase"] or words
     hint = f"a line here starts with a keyword, such as {listing(usual[:6], 'or')}"
     message = f"a line cannot start with {_quoted(token)} here"
     return Diagnostic("syntax", message, span, suggestion(token.text[:40], words), hint)
@@ -230,7 +248,10 @@ def unclosed_quote(quote: Token, lexer: Lexer) -> Diagnostic:
 def _example(state: State, wanted: str = "") -> str:
     if wanted in ("then", "else"):
         return _CONDITIONAL
-    word = state.frame.first.text if state.frame.first else ""
+    return _written(state.frame.first.text) if state.frame.first else ""
+
+
+def _written(word: str) -> str:
     return f"`{word}` is written like this: `{_EXAMPLES[word]}`" if word in _EXAMPLES else ""
 
 

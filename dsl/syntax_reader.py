@@ -19,7 +19,7 @@ PLACES = {
     "entity": "at the top level of the file",
     "attribute": "inside an `entity`",
     "memory": "inside a `mechanism`",
-    "shade": "inside a `view`",
+    "layer": "inside a `view`",
     "let": "among the statements of a rule, action, trigger, protocol or test",
 }
 """Each list of declarations or statements, by a rule of the grammar that only it can hold."""

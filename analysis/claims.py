@@ -11,7 +11,7 @@ from ..dsl import model, tree
 from ..dsl.experiment import Condition, Experiment
 from ..dsl.model import Selection
 from ..dsl.printer import unparse
-from .statistics import Finding, Outcome, Question, compare, finite
+from .statistics import Finding, Outcome, Question, compare, contrast, finite
 from .summaries import Reals
 
 _METHODS = {"t": "t test", "rank": "rank test", "every": "every replicate"}
@@ -79,7 +79,7 @@ class Evidence:
 
 
 def needed_columns(checked: model.Model, condition: Condition) -> list[int]:
-    sides = (side for claim in checked.claims for side in claim.sides)
+    sides = (part for claim in checked.claims for side in claim.sides for _, part in side.weighted)
     about = (side for side in sides if side.selection.items() <= condition.labels.items())
     return sorted({column for side in about for column in side.columns})
 
@@ -106,11 +106,18 @@ def _respelt(claim: model.Claim, node: tree.Claim) -> model.Claim:
 
 @dataclass(frozen=True)
 class _Reading:
-    """A side in one condition: for each cell a constant, or a value for each replicate."""
+    """A side. For each group of subjects and each cell, it has a value for each replicate."""
 
     side: model.Side
-    cells: list[Reals] | list[float]
-    subjects: str
+    groups: dict[str, list[Reals]]
+
+    def cell(self, at: int) -> dict[str, Reals]:
+        return {subjects: cells[at % len(cells)] for subjects, cells in self.groups.items()}
+
+
+def _added(first: Reals, second: Reals) -> Reals:
+    shared = min(len(first), len(second))
+    return first[:shared] + second[:shared]
 
 
 class _Court:
@@ -147,7 +154,8 @@ class _Court:
         # What only some sides name, as in `a > 3 for late`, is taken to hold for the others.
         named: dict[str, str] = {}
         for side in claim.sides:
-            named |= side.selection
+            for _, part in side.weighted:
+                named |= part.selection
         if named.keys() - self.axes.keys():
             return
         free = {name: labels for name, labels in self.axes.items() if name not in named}
@@ -165,18 +173,28 @@ class _Court:
                 yield from _cells(claim, where, left, relation, right)
 
     def _read(self, claim: model.Claim, at: int, context: Selection) -> _Reading | None:
-        labels = {**context, **claim.sides[at].selection}
-        evidence = self.evidence.get(tuple(labels[name] for name in self.axes))
-        if evidence is None:
-            return None
-        # Each condition's model numbers its columns in its own way.
-        for own in self.experiment.model(evidence.condition).claims:
-            if (own.published, own.title) == (claim.published, claim.title):
-                side = replace(own.sides[at], text=claim.sides[at].text)
-                cells = [evidence.columns[column] for column in side.columns]
+        side, groups = claim.sides[at], dict[str, list[Reals]]()
+        for number, (weight, part) in enumerate(side.weighted):
+            labels = {**context, **part.selection}
+            evidence = self.evidence.get(tuple(labels[name] for name in self.axes))
+            # Each condition's model numbers its columns in its own way.
+            claims = self.experiment.model(evidence.condition).claims if evidence else ()
+            own = [c for c in claims if (c.published, c.title) == (claim.published, claim.title)]
+            if not evidence or not own:
+                return None
+            found = own[0].sides[at].weighted[number][1]
+            side = replace(
+                side,
+                labels=max(found.labels, side.labels * bool(number), key=len),
+                constants=found.constants,
+            )
+            if cells := [weight * evidence.columns[column] for column in found.columns]:
                 subjects = self.experiment.subjects(evidence.condition)
-                return _Reading(side, cells or list(side.constants), subjects)
-        return None
+                if old := groups.get(subjects):
+                    places = range(max(len(old), len(cells)))
+                    cells = [_added(old[k % len(old)], cells[k % len(cells)]) for k in places]
+                groups[subjects] = cells
+        return _Reading(side, groups)
 
 
 def _cells(
@@ -185,12 +203,16 @@ def _cells(
     margin = claim.within or 0.0
     asked = "in" if relation == "==" else relation
     question = Question(asked, claim.between or (-margin, margin), claim.level)
-    others = right.cells if right else [0.0]
+    constants = right.side.constants if right else (0.0,)
     labels = max(left.side.labels, right.side.labels if right else (), key=len)
     for at, cell in enumerate(labels):
-        a, b = left.cells[at % len(left.cells)], others[at % len(others)]
-        same = right is not None and right.subjects == left.subjects
-        first, second, finding = _compare(claim, question, np.atleast_1d(a), b, same)
+        a, b = left.cell(at), right.cell(at) if right else {}
+        constant = constants[at % len(constants)] if constants else 0.0
+        if len(a) > 1 or len(b) > 1:
+            first, second, finding = _contrast(claim, question, a, b, constant)
+        else:
+            [values], other = a.values(), next(iter(b.values()), constant)
+            first, second, finding = _compare(claim, question, values, other, a.keys() == b.keys())
         yield Comparison(
             where,
             cell,
@@ -199,6 +221,31 @@ def _cells(
             replace(second, text=right.side.text) if right else None,
             finding,
         )
+
+
+def _contrast(
+    claim: model.Claim,
+    question: Question,
+    a: dict[str, Reals],
+    b: dict[str, Reals],
+    constant: float,
+) -> tuple[Sample, Sample, Finding]:
+    """Sides that add up the means of several groups of subjects."""
+    groups = {subjects: -values for subjects, values in b.items()}
+    for subjects, values in a.items():
+        groups[subjects] = _added(values, groups[subjects]) if subjects in groups else values
+    present = {subjects: np.flatnonzero(~np.isnan(values)) for subjects, values in groups.items()}
+
+    def sample(side: dict[str, Reals]) -> Sample:
+        used = [values[present[subjects]] for subjects, values in side.items()]
+        value = finite(sum(each.mean() for each in used)) if all(map(len, used)) else None
+        return Sample(
+            "", value, sum(map(len, used)), sum(map(len, side.values())) - sum(map(len, used))
+        )
+
+    samples = [values[present[subjects]] for subjects, values in groups.items()]
+    finding = contrast(claim.method, question, samples, constant)
+    return sample(a), sample(b) if b else Sample("", constant), finding
 
 
 def _compare(

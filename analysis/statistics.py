@@ -89,6 +89,43 @@ def compare(
     return replace(found, **numbers)
 
 
+def contrast(method: str, question: Question, groups: list[Reals], constant: float) -> Finding:
+    """Compare the sum of independent groups' means with a constant, by `means` or `t`.
+
+    This is Welch's test for any number of groups, with Satterthwaite's degrees of freedom.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    if min(map(len, groups)) < 2 or max(np.abs(each).max() for each in groups) > _LARGEST:
+        return Finding("undecided", note="each group needs 2 or more values of moderate size")
+    gap = float(sum(each.mean() for each in groups) - constant)
+    slack = _ROUNDING * max(float(np.abs(each).mean()) for each in groups)
+    variances, agrees = [each.var(ddof=1) / len(each) for each in groups], question.met(gap, slack)
+    if (error := math.sqrt(sum(variances))) <= slack:
+        outcome = "undecided" if agrees and method == "t" else _outcome(agrees)
+        return Finding(outcome, gap, note="the values do not vary, so there is no t test")
+    df = float(
+        1 / sum((v / error**2) ** 2 / (len(g) - 1) for v, g in zip(variances, groups, strict=True))
+    )
+    confidence = question.confidence if method == "t" else 1 - question.level
+    reach = float(stdtrit(df, (1 + confidence) / 2)) * error
+    found = Finding(_outcome(agrees), gap, gap - reach, gap + reach, confidence)
+    if method != "t":
+        return found
+    if question.relation == "in":
+        above, below = ((gap - bound) / error for bound in question.bounds)
+        p, statistic = max((stdtr(df, -above), above), (stdtr(df, below), below))
+    else:
+        p, statistic = 2 * stdtr(df, -abs(gap) / error), gap / error
+    return replace(
+        found,
+        outcome=_outcome(agrees and p < question.level),
+        statistic=statistic,
+        df=df,
+        p=float(p),
+    )
+
+
 def _snapped(difference: Any, slack: Any) -> Any:
     return np.where(np.abs(difference) <= slack, 0.0, difference)
 

@@ -242,6 +242,12 @@ class Side:
     labels: tuple[str, ...] = ()
     columns: tuple[int, ...] = ()
     constants: tuple[float, ...] = ()
+    parts: tuple[tuple[float, "Side"], ...] = ()
+    """In a contrast: what is added up from several conditions, each with its weight."""
+
+    @property
+    def weighted(self) -> tuple[tuple[float, "Side"], ...]:
+        return self.parts or ((1.0, self),)
 
 
 @record

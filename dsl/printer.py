@@ -361,6 +361,8 @@ class _Printer:
                 return ["remove ", of(kind), " ", of(what)]
             case t.Condition(name, setting):
                 return [of(name), self.after(" = ", setting, _SUM)]
+            case t.Among(value, conditions):
+                return ["(", of(value), self.conditions(conditions), ")"]
             case t.Side(value, conditions):
                 return [of(value, _SUM), self.conditions(conditions)]
             case t.Relation(operator, side):

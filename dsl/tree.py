@@ -554,6 +554,12 @@ class Side(Node):
 
 
 @record
+class Among(Node):
+    value: Node
+    conditions: tuple[Condition, ...]
+
+
+@record
 class Relation(Node):
     operator: str
     side: Side

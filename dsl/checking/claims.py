@@ -86,7 +86,7 @@ class Claims:
         if ranges and len(node.relations) > 1:
             raise error("bad-claim", "a claim with `in` has no other comparison", ranges[0].span)
         nodes = [node.first, *(each.side for each in relations)]
-        sides = [self._side(each, node.conditions) for each in nodes]
+        sides = [self._contrast(each, node.conditions) for each in nodes]
         between = (self._number(ranges[0].low), self._number(ranges[0].high)) if ranges else None
         if between and between[0] > between[1]:
             raise error("empty-range", "this range is empty", ranges[0].span)
@@ -111,7 +111,41 @@ class Claims:
     def _number(self, node: tree.Node, type: Real = REAL) -> float:
         return constants.fixed(fit(node, type, self.scope, "this"), self.scope.context, "this")
 
-    def _side(self, node: tree.Side, shared: tuple[tree.Condition, ...]) -> model.Side:
+    def _contrast(self, node: tree.Side, shared: tuple[tree.Condition, ...]) -> model.Side:
+        if not _has_parts(node):
+            return self._side(node, shared)
+        shared += node.conditions
+        parts = tuple(
+            (weight, self._side(part, shared)) for weight, part in self._weighted(node.value, 1)
+        )
+        labels = max((part.labels for _, part in parts), key=len)
+        return model.Side(
+            " ".join(node.span.text.split()), self.selection(shared), labels, parts=parts
+        )
+
+    def _weighted(self, node: tree.Node, weight: float) -> list[tuple[float, tree.Among]]:
+        match node:
+            case tree.Among():
+                return [(weight, node)]
+            case tree.Unary("-", operand):
+                return self._weighted(operand, -weight)
+            case tree.Binary(left, "+" | "-" as sign, right):
+                return self._weighted(left, weight) + self._weighted(
+                    right, weight * float(f"{sign}1")
+                )
+            case tree.Binary(left, "*", right) if not _has_parts(left):
+                return self._weighted(right, weight * self._number(left))
+            case tree.Binary(left, "*", right) if not _has_parts(right):
+                return self._weighted(left, weight * self._number(right))
+            case tree.Binary(left, "/", right) if not _has_parts(right) and self._number(right):
+                return self._weighted(left, weight / self._number(right))
+        message = "parts from different conditions can only be added, subtracted and scaled"
+        hint = (
+            "give each part its own `(... for LEVEL)`; for a ratio, write `a for x > 2 * b for y`"
+        )
+        raise error("bad-claim", message, node.span, hint=hint)
+
+    def _side(self, node: tree.Side | tree.Among, shared: tuple[tree.Condition, ...]) -> model.Side:
         selection, text = self.selection(shared + node.conditions), " ".join(node.span.text.split())
         context = self.scope.context
         before = len(context.problems)
@@ -147,25 +181,41 @@ class Claims:
             raise refuse("say how near is equal", "add `within MARGIN`, or `by every replicate`")
         if all(side.constants for side in claim.sides):
             raise refuse("this claim reads no measure")
-        if len({len(side.labels) for side in claim.sides} - {0, 1}) > 1:
+        parts = [part for side in claim.sides for _, part in side.weighted]
+        if len({len(part.labels) for part in parts} - {0, 1}) > 1:
             raise refuse("the sides of this claim have different numbers of cells")
+        if any(part.constants for side in claim.sides for _, part in side.parts):
+            raise refuse("each part with its own `for` must read a measure")
         unmatched = [factor.name.text for factor in self.factors if not factor.matched]
-        for left, right in pairwise(claim.sides):
-            if left.constants and right.constants:
+        for pair in list(pairwise(claim.sides)) or [claim.sides]:
+            if all(side.constants for side in pair):
                 raise refuse("this claim compares two constants")
-            if left.constants or right.constants:
-                continue
-            if left.selection.keys() != right.selection.keys():
+            drawn = [
+                [part.selection for _, part in side.weighted] for side in pair if not side.constants
+            ]
+            every = [selection for side in drawn for selection in side]
+            if any(selection.keys() != every[0].keys() for selection in every):
                 raise refuse("both sides must name levels of the same factors")
-            apart = [n for n in unmatched if left.selection.get(n) != right.selection.get(n)]
+            apart = [name for name in unmatched if len({each.get(name) for each in every}) > 1]
             if apart and (claim.paired or claim.method == "every"):
                 hint = f"use an unpaired test, or declare `factor {apart[0]} matched`"
                 raise refuse(
                     f"the levels of `{apart[0]}` have different subjects, who cannot be paired",
                     hint,
                 )
-            if not apart and claim.method in ("t", "rank") and not claim.paired:
+            if not apart and len(drawn) > 1 and claim.method in ("t", "rank") and not claim.paired:
                 hint = f"write `by paired {claim.method} test`"
                 raise refuse(
                     "both sides come from the same subjects, so they are not independent", hint
                 )
+            mixed = any(
+                len({each.get(name) for each in side}) > 1 for side in drawn for name in apart
+            )
+            if mixed and claim.method in ("rank", "medians"):
+                raise refuse(
+                    "a sum over different subjects has a mean, but no ranks", "use `by t test`"
+                )
+
+
+def _has_parts(node: tree.Node) -> bool:
+    return any(isinstance(each, tree.Among) for each in tree.walk(node))

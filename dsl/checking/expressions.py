@@ -82,6 +82,7 @@ def _infer(node: tree.Node, scope: Scope, hint: Type | None) -> Term:
 _MISPLACED: dict[type, str] = {
     tree.Sampled: "`when` belongs inside a measure's summary, as in `mean(x when ready)`",
     tree.Generator: "`for` belongs in square brackets, or in a function such as `sum` or `count`",
+    tree.Among: "`for LEVEL` belongs in a claim, where such parts are added and subtracted",
     tree.Named: "this takes no named arguments",
     tree.Range: "a range is not a value",
     tree.SetOf: "a set is not a value",

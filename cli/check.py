@@ -114,6 +114,9 @@ class _Report:
         elif self.specs:
             if self.footnote:
                 _say(self.footnote)
+            if errors:
+                first = next(each for each in self.found.values() if each.severity == "error")
+                click.echo(f"for more about an error, run `worldspec explain {first.code}`")
             counts = [_counted(errors, "error"), *[_counted(warnings, "warning")] * bool(warnings)]
             click.echo(f"checked {_counted(self.specs, 'spec')}: {', '.join(counts)}")
         return 2 if self.trouble else int(bool(errors or (strict and warnings)))

@@ -93,7 +93,10 @@ def _number(type: Type, decimal: str, text: str) -> Number:
     """`decimal` is the column's decimal mark, if it is known."""
     found, shown = _NUMBER.fullmatch(text), _quoted(text)
     if not found or (found["mark"] and found["mark"] == found["group"]):
-        raise BadCell(f"{shown} is not a number", "write digits alone, with no unit or formula")
+        hint = "write digits alone, with no unit or formula"
+        if text.casefold() in ("na", "nan", "n/a", "null", "none", "."):
+            hint = "no cell may be missing; fill it in, or delete its row"
+        raise BadCell(f"{shown} is not a number", hint)
     whole, fraction = re.sub("[^0-9]", "", found["whole"]), found["fraction"] or ""
     sign = "-" if found["sign"] not in "+" else ""
     if _THOUSANDS_OR_DECIMAL.fullmatch(text) and found["mark"] != decimal:

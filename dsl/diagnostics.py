@@ -58,7 +58,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_case = {name.casefold(): name for name in sorted(known) if name != word}
-    near = get_close_matches(word.casefold(), by_case, n=1)
+    near = get_close_matches(word.casefold(), by_case, n=1, cutoff=0.7)
     return f"did you mean `{by_case[near[0]]}`?" if near else ""
 
 
@@ -73,7 +73,8 @@ def unknown(message: str, word: str, span: Span, known: Iterable[str]) -> SpecEr
     """An `unknown-name` error that offers the nearest name, or else lists them."""
     names = list(known)
     near = suggestion(word, names)
-    hint = f"there is {listing(names)}" if not near and 0 < len(names) <= 12 else ""
+    hint = f"there {'are' if names[1:] else 'is'} {listing(names)}"
+    hint = hint if not near and 0 < len(names) <= 12 else ""
     return error("unknown-name", message, span, near, hint)
 
 

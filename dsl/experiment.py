@@ -248,7 +248,10 @@ class Experiment:
     def validated(self) -> "Experiment":
         if problems := self.problems():
             raise SpecError(*problems)
-        len(self)
+        if (count := self.__len__()) > limits.REPLICATES:
+            message = f"sweeps make {count:,} conditions, and the limit is {limits.REPLICATES:,}"
+            last = self.base_model(self.crossing[0]).sweeps[-1]
+            raise error("limit", message, last.variable.span)
         return self
 
 

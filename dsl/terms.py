@@ -1,6 +1,7 @@
 """Checked expressions. Names are resolved, every term has a type, and most syntax is gone:
 `and`, `or` and `match` are conditionals, and arithmetic on arrays is a comprehension."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -71,6 +72,16 @@ class Term:
         """How many terms it has, with definitions written out."""
         own = self.definition.body.weight if isinstance(self, Call) else 1
         return own + sum(part.weight for part in children(self))
+
+    @cached_property
+    def rounds(self) -> int:
+        """Of its largest nest of sums and the like. An inner one that uses no index counts once."""
+        if isinstance(self, Call):
+            return max(part.rounds for part in (self.definition.body, *self.arguments))
+        parts = list(children(self))
+        over = [each.binder for each in getattr(self, "over", ()) if not each.ends]
+        own = math.prod(types.size(binder.type) for binder in over)
+        return max([own, *(p.rounds * (own if over and p.free & {*over} else 1) for p in parts)])
 
 
 Terms = tuple[Term, ...]
@@ -294,13 +305,15 @@ def children(term: Term) -> Iterator[Term]:
                 yield from (item.ends or ()) if isinstance(item, Over) else (item,)
 
 
-def walk(*terms: Term | None, stop: type[Term] | tuple[type[Term], ...] = ()) -> Iterator[Term]:
-    """The terms and all below them, through each definition once, but not below `stop` terms."""
+def walk(
+    *terms: Term | None, stop: type[Term] | tuple[type[Term], ...] = (), definitions: bool = True
+) -> Iterator[Term]:
+    """The terms and all below them, through any `definitions` once, but not below `stop` terms."""
     stack = [term for term in reversed(terms) if term]
     visited: set[Definition] = set()
     while stack:
         yield (term := stack.pop())
-        if isinstance(term, Call) and term.definition not in visited:
+        if definitions and isinstance(term, Call) and term.definition not in visited:
             visited.add(term.definition)
             stack.append(term.definition.body)
         if not isinstance(term, stop):

@@ -45,9 +45,9 @@ def name_span(node: tree.Node) -> Span:
     return (name or node).span
 
 
-def duplicate(name: str, span: Span, first: Span) -> SpecError:
+def duplicate(name: str, span: Span, first: Span, hint: str = "") -> SpecError:
     related = [(first, "first declared here")]
-    return error("duplicate-name", f"{name} is declared twice", span, related=related)
+    return error("duplicate-name", f"{name} is declared twice", span, hint=hint, related=related)
 
 
 def overlay(
@@ -101,6 +101,11 @@ def _remove(node: tree.Remove, result: dict[Key, tree.Node]) -> None:
     every = kind == "every"
     kind, span = (name, node.name.span) if every else (kind, node.kind.span)
     keys = [key for key in result if key[0] == kind]
+    entities = [each for each in result.values() if isinstance(each, tree.Entity)]
+    owner = next((e for e in entities if (kind, name) in map(key_of, e.members)), None)
+    if owner and (kind, name) not in keys:
+        hint = f"write `entity {owner.name.text} {{ remove {kind} {name} }}`"
+        raise error("misplaced", f"{kind} `{name}` is part of an entity", node.span, hint=hint)
     if not keys:
         raise unknown(f"there is no {kind} to remove", kind, span, {key[0] for key in result})
     if not every and (kind, name) not in keys:

@@ -14,6 +14,7 @@ NOT_SHIPPED = {"benchmarks", "build", "dist", "docs", "tests", "__pycache__"}
 
 
 def product_files():
+    yield Path("docs/errors.md")
     for folder, folders, files in os.walk(ROOT):
         folders[:] = [f for f in folders if f not in NOT_SHIPPED and "." not in f]
         for path in (Path(folder, name).relative_to(ROOT) for name in files):

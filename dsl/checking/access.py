@@ -77,16 +77,17 @@ def _police(term: Term, root: Term, place: Place, context: Context) -> None:
 
 def police_writes(bodies: Iterable[model.Body], context: Context) -> None:
     """Report pairs of writes, in bodies that run in one stage, that must hit one cell."""
-    _collide([each for body in bodies for each in body.statements], {}, context)
+    _collide([each for body in bodies for each in body.statements], [], context)
 
 
 _Pattern = tuple[Term | None, ...]
 """A write's indices. None is an index that a loop takes through its whole dimension."""
-_Writes = dict[Variable, list[tuple[_Pattern, model.Write]]]
+_Writes = dict[Variable, dict[Term | None, list[tuple[_Pattern, model.Write]]]]
+"""By first index, so that a write is compared only with those that it could meet."""
 
 
-def _collide(block: Iterable[model.Statement], certain: _Writes, context: Context) -> None:
-    own: _Writes = defaultdict(list)
+def _collide(block: Iterable[model.Statement], certain: list[_Writes], context: Context) -> None:
+    own: _Writes = defaultdict(dict)
     branches: list[model.Block] = []
 
     def visit(
@@ -106,12 +107,15 @@ def _collide(block: Iterable[model.Statement], certain: _Writes, context: Contex
 
     visit(block, [], set())
     for branch in filter(None, branches):
-        touched = {w.variable for w in model.statements(branch) if isinstance(w, model.Write)}
-        _collide(branch, {v: certain.get(v, []) + own.get(v, []) for v in touched}, context)
+        _collide(branch, [*certain, own], context)
 
 
 def _add(
-    write: model.Write, loops: list[Binder], inner: set[Binder], own: _Writes, certain: _Writes
+    write: model.Write,
+    loops: list[Binder],
+    inner: set[Binder],
+    own: _Writes,
+    certain: list[_Writes],
 ) -> None:
     name = write.variable.name
     used = [binder for index in write.indices for binder in index.free]
@@ -129,10 +133,17 @@ def _add(
         else index
         for index in write.indices
     )
-    for other, first in certain.get(write.variable, []) + own[write.variable]:
+    key = pattern[0] if pattern else None
+    rivals = [
+        rival
+        for earlier in (each.get(write.variable, {}) for each in (*certain, own))
+        for near in (earlier if key is None else (key, None))
+        for rival in earlier.get(near, ())
+    ]
+    for other, first in rivals:
         if all(a is None or b is None or a == b for a, b in zip(pattern, other, strict=False)):
             hint = "all writes of a stage take effect together, so combine these into one"
             related = [(first.span, "also written here")]
             message = f"`{name}` is written twice in one stage"
             raise error("double-write", message, write.span, hint=hint, related=related)
-    own[write.variable].append((pattern, write))
+    own[write.variable].setdefault(key, []).append((pattern, write))

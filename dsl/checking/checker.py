@@ -26,6 +26,7 @@ from . import (
     tests,
     views,
 )
+from .advice import once_each
 from .claims import Claims
 from .commands import Commands
 from .entities import Entity, Instance
@@ -66,7 +67,7 @@ def check(
         except RecursionError:
             message = "declarations depend on each other too deeply"
             raise error("limit", message, Span(document.source, 0, 0)) from None
-    problems = in_order(checker.context.problems)
+    problems = once_each(in_order(checker.context.problems))
     return Checked(None if problems else found, problems, tuple(checker.context.references))
 
 
@@ -245,6 +246,7 @@ class Checker:
         self.each(self._check_sweep, self.all(tree.Sweep))
         replicates = self.each(self._replicates, self.all(tree.Replicates))
         time_step = self.each(Lazy.get, [self.time_step] if self.time_step else [])
+        _check_size(self.parameters.values)
         known = {value.variable: constants.cells_of(value.term) for value in self.parameters.values}
         signals = [
             (e.variable(name), term)
@@ -285,7 +287,8 @@ class Checker:
             replicates=replicates[0] if replicates else DEFAULT_REPLICATES,
         )
         self.each(self._check_shaping, found.tests)
-        _check_size(found)
+        held = (value for gamma in gammas for value in gamma.memory + gamma.arguments)
+        _check_size([*found.initial, *found.signals, *held])
         return found
 
     def _overridden(self) -> dict[str, Variable]:
@@ -374,12 +377,7 @@ def _described(entity: Entity) -> model.Entity:
     )
 
 
-def _check_size(found: model.Model) -> None:
-    held = [
-        *found.initial,
-        *found.signals,
-        *(v for g in found.gammas for v in g.memory + g.arguments),
-    ]
+def _check_size(held: Iterable[model.Value]) -> None:
     sizes = {v.variable: types.cells(v.variable.type) for v in held if not v.variable.holding}
     if (total := sum(sizes.values())) > limits.CELLS:
         message = f"a replicate would hold {total:,} cells, and the limit is {limits.CELLS:,}"

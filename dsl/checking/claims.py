@@ -101,7 +101,7 @@ class Claims:
             within=self._number(node.within, Real(0)) if node.within else None,
             method=_METHODS[node.method and node.method.removeprefix("paired ")],
             paired=paired,
-            level=self._number(node.level, Real(1e-300, 0.5)) if node.level else 0.05,
+            level=self._level(node.level) if node.level else 0.05,
             reproduced=not node.not_reproduced,
             span=node.span,
         )
@@ -110,6 +110,12 @@ class Claims:
 
     def _number(self, node: tree.Node, type: Real = REAL) -> float:
         return constants.fixed(fit(node, type, self.scope, "this"), self.scope.context, "this")
+
+    def _level(self, node: tree.Node) -> float:
+        if not 0 < (level := self._number(node)) <= 0.5:
+            message = "a significance level lies above 0, and is at most 0.5"
+            raise error("out-of-domain", message, node.span, hint="for 5%, write `at 0.05`")
+        return level
 
     def _contrast(self, node: tree.Side, shared: tuple[tree.Condition, ...]) -> model.Side:
         if not _has_parts(node):
@@ -171,7 +177,7 @@ class Claims:
 
     def _check_sense(self, claim: model.Claim, node: tree.Claim) -> None:
         def refuse(message: str, hint: str = "") -> SpecError:
-            return error("bad-claim", message, node.title.span, hint=hint)
+            return error("bad-claim", message, node.first.span, hint=hint)
 
         equates = "==" in claim.operators
         if claim.within is not None and not equates:

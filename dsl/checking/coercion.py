@@ -43,7 +43,15 @@ def coerce(term: Term, type: Type, what: str, code: str = "out-of-domain") -> Te
             parts = [coerce(*pair, what) for pair in zip(cells, type.parts, strict=True)]
             return constants.pack(type, parts, term.span)
     hint = ""
-    if types.is_whole(type) and isinstance(given, Real):
+    if types.is_whole(type) and isinstance(given, Real) and isinstance(term, Const):
+        ranged = isinstance(type, Int) and types.is_finite(type)
+        ours = f"real in {types.describe(type)}" if ranged else "real"
+        hint = f"to allow fractions, declare it as `{ours}`"
+    elif type == BOOL and types.is_number(given) and isinstance(term, Const):
+        hint = "write `true` or `false`"
+    elif isinstance(given, Array) and types.is_number(type) and isinstance(term, terms.Table):
+        hint = f"an array's name is followed by its indices: `NAME[{types.describe(given.index)}]`"
+    elif types.is_whole(type) and isinstance(given, Real):
         hint = "make it whole with `round`, `floor` or `ceil`; `div` divides whole numbers"
     elif type == BOOL and types.scalar(given) == BOOL:
         hint = "say how its cells count, with `all(...)` or `any(...)`"

@@ -85,6 +85,8 @@ def fixed(term: Term, context: Context, what: str) -> Number:
 
 
 def fixed_cells(term: Term, context: Context, what: str) -> tuple[Number, ...]:
+    called: dict[object, tuple[Number, ...]] = {}
+
     def refuse(reason: str, cause: Span) -> SpecError:
         message = f"{what} must be known before the run"
         if cause == term.span:
@@ -110,8 +112,11 @@ def fixed_cells(term: Term, context: Context, what: str) -> tuple[Number, ...]:
             case terms.Let(binder=binder, value=value, body=body):
                 return evaluate(body, {**bound, binder: evaluate(value, bound)})
             case terms.Call(definition=definition, arguments=arguments):
-                given = [evaluate(each, bound) for each in arguments]
-                return evaluate(definition.body, dict(zip(definition.formals, given, strict=True)))
+                given = tuple(evaluate(each, bound) for each in arguments)
+                if (definition, given) not in called:
+                    inner = dict(zip(definition.formals, given, strict=True))
+                    called[definition, given] = evaluate(definition.body, inner)
+                return called[definition, given]
             case terms.Within(value=value, domain=domain):
                 return (int(types.contains(domain, evaluate(value, bound)[0])),)
             case terms.Fit(value=value, what=target, code=code):

@@ -39,7 +39,7 @@ def definition(node: tree.Define, scope: Scope, whose: Sequence[Binder] = ()) ->
         formals = bind_formals(node.formals, inner)
         body = domains.valued(node.dimensions, node.domain, node.value, inner, f"`{name}`")
         domains.within_limit(types.dimensions(body.type), node.name.span)
-        for term in terms.walk(body, stop=terms.Call):
+        for term in terms.walk(body, definitions=False):
             if isinstance(term, terms.Draw | terms.Pick):
                 access.police(term, _DEFINITION, scope.context)
                 raise SpecError

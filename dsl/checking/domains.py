@@ -10,6 +10,7 @@ from ..terms import Binder, Over, Term
 from ..types import INT, Enum, Int, IntSet, Real, Type
 from ..variants import duplicate
 from . import constants, expressions
+from .advice import OURS
 from .coercion import coerce
 from .scope import Lazy, Scope
 
@@ -25,7 +26,9 @@ def domain(node: tree.Node, scope: Scope) -> Type:
             usual = {"float": "real", "double": "real", "number": "real", "numeric": "real"}
             near = suggestion(usual.get(text, text), known) or suggestion(text, known)
             label = f"did you mean `{usual[text]}`?" if text in usual else near
-            raise error("unknown-name", f"there is no type `{text}`", node.span, label)
+            raise error(
+                "unknown-name", f"there is no type `{text}`", node.span, label, OURS.get(text, "")
+            )
         case tree.Range():
             return _between(INT, node.low, node.high, node.span, scope)
         case tree.Bounded(base, ends):
@@ -37,6 +40,8 @@ def domain(node: tree.Node, scope: Scope) -> Type:
         case tree.SetOf():
             return _set(node, scope)
     hint = "a domain is `bool`, `int`, `real`, a range `0..9`, a set `{a, b}` or a type's name"
+    if isinstance(node, tree.Call):
+        hint = OURS.get(node.function.span.text, hint)
     raise error("type-mismatch", "this is not a domain", node.span, hint=hint)
 
 
@@ -153,7 +158,8 @@ def run_through(nodes: Iterable[tree.Binder], scope: Scope) -> tuple[Over, ...]:
                 found.append(Over(scope.bind(node.name, wide), (low, high)))
                 continue
         found += map(Over, bind([node], scope))
-    within_limit([over.binder.type for over in found if not over.ends], node.span)
+    fixed = [over.binder.type for over in found if not over.ends]
+    within_limit(fixed, node.span, unit="rounds")
     return tuple(found)
 
 
@@ -164,15 +170,17 @@ def ends(node: tree.Range, scope: Scope) -> tuple[Term, Term]:
     return low, high
 
 
-def within_limit(dimensions: Sequence[Type], span: Span, most: int = limits.CELLS) -> None:
+def within_limit(
+    dimensions: Sequence[Type], span: Span, most: int = limits.CELLS, unit: str = "cells"
+) -> None:
     if (count := math.prod(map(types.size, dimensions))) > most:
-        raise error("limit", f"this has {count:,} cells, and the limit is {most:,}", span)
+        raise error("limit", f"this has {count:,} {unit}, and the limit is {most:,}", span)
 
 
 def full_type(dimensions: tree.Nodes, element: tree.Node, scope: Scope) -> Type:
     inner = scope.child()
     type = types.array([binder.type for binder in bind(dimensions, inner)], domain(element, scope))
-    within_limit(types.dimensions(type), element.span)
+    within_limit(types.dimensions(type), (dimensions[-1] if dimensions else element).span)
     return type
 
 

@@ -25,7 +25,7 @@ _STAGES = {
     tree.Trigger: access.TRIGGERS,
     tree.Action: access.ACTIONS,
 }
-_TOO_EARLY = "signals come later in the step; read the attributes behind it, or use a `define`"
+_TOO_EARLY = "signals come later in the step; read it in an `action`, or read what it is made from"
 
 
 class Entity:
@@ -35,6 +35,7 @@ class Entity:
         self.node, self.name, self.context = node, node.name.text, outer.context
         self.scope = outer.child()
         self.scope.owner, self.scope.entity = self.name, True
+        self.scope.unsensed = self._unsensed
         self.binders = tuple(domains.bind(node.dimensions, self.scope))
         domains.within_limit([binder.type for binder in self.binders], node.name.span)
         self.own = tuple(terms.local(binder, node.name.span) for binder in self.binders)
@@ -43,6 +44,9 @@ class Entity:
         self.bindings: list[Binding] = []
         self.unbound = False
         """Whether a gamma of it was wrong, so that the names of its memory are unknown."""
+        self.deaf = False
+        """Whether a `senses` of it was wrong, so that the names of its signals are unknown."""
+        self.others: Mapping[str, Entity] = {}
         self.signals: dict[str, Term] = {}
         self.sensed: dict[Variable, list[Terms]] = {}
         """Each signal that it senses, with the instances named as its sources."""
@@ -114,18 +118,32 @@ class Entity:
     def connect(self, entities: Mapping[str, "Entity"]) -> None:
         """Find the signals that this entity senses, and let its actions and gamma name them."""
         sources: dict[str, list[tuple[Entity, Terms]]] = {}
+        self.others = entities
         for node in self.node.members:
             if isinstance(node, tree.Senses):
+                was_deaf, self.deaf = self.deaf, True
                 with self.context.attempt():
                     for emitter, whose in self._emitters(node, entities):
                         for signal in emitter.emitted(node.name.text):
                             sources.setdefault(signal, []).append((emitter, whose))
+                    self.deaf = was_deaf
         for signal, found in sources.items():
             name = found[0][0].members[signal].name
             self.sensing.add(Lazy(self.context, name, partial(self._sensed, signal, found)))
             for emitter, whose in found:
                 with self.context.attempt():
                     self.sensed.setdefault(emitter.variable(signal), []).append(whose)
+
+    def _unsensed(self, name: tree.Name) -> SpecError | None:
+        for other in self.others.values():
+            for emit in other.node.members:
+                if isinstance(emit, tree.Emit) and emit.name.text == name.text:
+                    message = f"the signal `{other.name}.{name.text}` cannot be read here"
+                    hint = f"add `senses {emit.modality.text}` to `{self.name}`"
+                    hint = _TOO_EARLY if name.text in self.sensing.names else hint
+                    told = error("cannot-read", message, name.span, hint=hint)
+                    return SpecError() if self.deaf else told
+        return None
 
     def emitted(self, modality: str) -> list[str]:
         emits = [each for each in self.node.members if isinstance(each, tree.Emit)]

@@ -31,6 +31,9 @@ def infer(node: tree.Node, scope: Scope, hint: Type | None = None) -> Term:
     if term.weight > limits.TERMS:
         message = f"with its definitions written out, this has over {limits.TERMS:,} terms"
         raise error("limit", message, node.span)
+    if term.rounds > limits.CELLS:
+        message = f"these loops make {term.rounds:,} rounds, and the limit is {limits.CELLS:,}"
+        raise error("limit", message, node.span)
     return term
 
 

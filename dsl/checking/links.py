@@ -27,6 +27,9 @@ def link(node: tree.Link, outer: Scope) -> model.Link:
     entity, trigger = aimed.entity, target.name.text
     if trigger not in entity.triggers:
         message = f"entity `{entity.name}` has no trigger `{trigger}`"
+        if trigger in entity.members:
+            hint = f"a link ends at a trigger; give `{entity.name}` one that changes `{trigger}`"
+            raise error("unknown-name", message, target.name.span, hint=hint)
         raise unknown(message, trigger, target.name.span, entity.triggers)
     if len(aimed.whose) < len(entity.binders):
         hint = f"to reach them all, give the link an index: `link {name}[i in ...]`"
@@ -39,7 +42,8 @@ def link(node: tree.Link, outer: Scope) -> model.Link:
 
     delay, longest = _delay(node, scope)
     queue = [binder.type for binder in binders] + [types.Int(1, longest)]
-    domains.within_limit(queue, node.name.span)
+    carried = sum(types.cells(each.type) for each in arguments)
+    domains.within_limit([*queue, types.Int(1, max(1, carried))], (node.delay or node.name).span)
     hint = "only measures and tests can look inside a mechanism"
     place = access.Place("a link", access.kinds(access.WORLD | {"signal"}), access.CLOSE, hint=hint)
     access.police([fires, arguments, delay], place, scope.context)

@@ -176,7 +176,7 @@ def _summary(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
     if not (scope.summary and scope.summary.period):
         if name in FUNCTIONS and isinstance(infer(subject, scope).type, Array):
             return FUNCTIONS[name](node, scope, hint)
-        advice = "summarise steps in a measure that ends with `per ...`, and use its name here"
+        advice = "to summarise steps, a measure must end with a period, such as `per run`"
         raise error("needs-summary", f"here `{name}` needs a measure to work on", span, hint=advice)
     inner = _sampling(scope)
     when = condition(subject.condition, inner) if isinstance(subject, tree.Sampled) else None

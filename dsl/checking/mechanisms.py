@@ -8,7 +8,7 @@ from typing import cast
 
 from ...mechanisms import registry
 from .. import model, terms, tree, types
-from ..diagnostics import error, listing, suggestion, unknown
+from ..diagnostics import SpecError, error, listing, suggestion, unknown
 from ..draws import name_draws
 from ..parser import parse
 from ..source import Source
@@ -444,6 +444,8 @@ class Binding:
                         body = self._body(f"briefing {name.text}", part, inner)
                         briefings.append(model.Briefing(name.text, stored, body))
         self._check_form()
+        if len(briefings) < sum(isinstance(part, tree.Briefing) for part in self.template.parts):
+            raise SpecError
         return model.Gamma(
             name=self.name,
             entity=self.entity.name,

@@ -9,6 +9,7 @@ from ..source import Span
 from ..terms import Binder, Const, Definition, Term, Terms, Variable
 from ..types import Array, Enum, Type
 from . import expressions
+from .advice import OURS
 from .coercion import coerce, flatten
 from .scope import Lazy, Scope, Symbol
 
@@ -103,10 +104,14 @@ def _unknown(node: tree.Name, scope: Scope) -> SpecError:
         for lazy in each.names.values()
         if lazy.made and text in getattr(lazy.made[0], "members", ())
     ]
+    if scope.unsensed and (problem := scope.unsensed(node)):
+        return problem
     labels = [label for label, enums in scope.context.enums.items() if enums]
     near = suggestion(text, [*_visible(scope), *labels, "true", "false"])
     label = f"did you mean `{holders[0]}.{text}`?" if holders else near
     subject = f"entity `{scope.owner}` has no attribute" if scope.entity else "nothing is called"
+    if text in OURS and not label:
+        return error("unknown-name", f"nothing is called `{text}`", node.span, hint=OURS[text])
     return error("unknown-name", f"{subject} `{text}`", node.span, label)
 
 
@@ -117,7 +122,10 @@ def _call(node: tree.Call, scope: Scope, hint: Type | None) -> Symbol | Term:
             return scope.functions[text](node, scope, hint)
         if not lazy:
             known = [*scope.functions, *_visible(scope)]
-            raise unknown(f"there is no function `{text}`", text, node.function.span, known)
+            message = f"there is no function `{text}`"
+            if text in OURS:
+                raise error("unknown-name", message, node.function.span, hint=OURS[text])
+            raise unknown(message, text, node.function.span, known)
     found = resolve(node.function, scope)
     if isinstance(found, Symbol):
         return found.call(node, scope)

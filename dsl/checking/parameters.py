@@ -87,6 +87,9 @@ class Parameters:
             found = _stepped(value(node.values.low), value(node.values.high), step, node)
         elif node.step:
             raise error("misplaced", "`by` follows a range of numbers", node.step.span)
+        elif isinstance(node.values, tree.Array):
+            message = "the values of a sweep go in braces"
+            raise error("type-mismatch", message, span, f"write `{{{span.text[1:-1]}}}`")
         elif isinstance(node.values, tree.SetOf):
             found = tuple(map(value, node.values.items))
         elif isinstance(node.values, tree.Name) and self.scope.find_domain(node.values.text):

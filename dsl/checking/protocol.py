@@ -216,7 +216,7 @@ class Protocol:
                             Binder("_", Int(1, domains.whole(node.count, scope, "the count", 1)))
                         ]
                     deeper = around + [binder.type for binder in binders]
-                    domains.within_limit(deeper, node.span)
+                    domains.within_limit(deeper, node.span, unit="trials")
                     entries = self._entries(body, inner, phase, deeper)
                     for binder in reversed(binders):
                         entries = (model.Round(binder, entries),)

@@ -140,6 +140,8 @@ class Scope:
     """Whether this code is from a library, whose names the spec's labels must not capture."""
     summary: "Summary | None" = None
     """Set where measures can be read."""
+    unsensed: Callable[[tree.Name], SpecError | None] | None = None
+    """In an entity: why a name that is unknown here cannot be used, if it is a signal's."""
 
     def child(self) -> "Scope":
         inner = copy(self)

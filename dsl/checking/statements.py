@@ -6,6 +6,7 @@ from .. import model, terms, tree, types
 from ..diagnostics import SpecError, error
 from ..terms import Binder, Term, Terms, Variable
 from ..types import Type
+from ..variants import duplicate
 from . import domains
 from .expressions import condition, fit, infer
 from .scope import Lazy, Scope
@@ -17,8 +18,8 @@ _HOMES: dict[type, str] = {
     tree.Next: "`next` belongs in a rule, action, trigger, update or reset; elsewhere use `set`",
     tree.Set: "`set` belongs in a protocol or test; in a rule, action, trigger or reset use `next`",
     tree.Phase: "a phase belongs directly in the protocol, or in an `if` or `repeat` there",
-    tree.Trial: "a trial belongs in a phase of trials, and not inside `if`",
-    tree.InlineTrial: "a trial belongs in a phase of trials, and not inside `if`",
+    tree.Trial: "a trial belongs in a phase of trials, such as `phase test for 20 trials`",
+    tree.InlineTrial: "a trial belongs in a phase of trials, such as `phase test for 20 trials`",
     tree.Reset: "`reset` belongs directly in a trial",
     tree.Step: "`step` belongs in a test",
     tree.Expect: "`expect` belongs in a test",
@@ -50,6 +51,9 @@ def _statement(
 ) -> Sequence[model.Statement]:
     match node:
         case tree.Let(name, value):
+            if first := scope.names.get(name.text):
+                hint = "a name from `let` keeps its value; give this one another name"
+                raise duplicate(f"`{name.text}`", name.span, first.name.span, hint)
             lazy = Lazy(scope.context, name, lambda: infer(value, scope))
             try:
                 term = lazy.get()
@@ -64,7 +68,7 @@ def _statement(
             inner = scope.child()
             bound = domains.bind(binders, inner)
             around = [*around, *(binder.type for binder in bound)]
-            domains.within_limit(around, binders[-1].span)
+            domains.within_limit(around, binders[-1].span, unit="rounds")
             return looped(bound, block(body, inner, special, around))
     found = special(node, scope)
     if found is None:

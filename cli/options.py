@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,7 +9,7 @@ import click
 from ..dsl.diagnostics import UsageError
 from ..dsl.experiment import DEFAULT_SEED
 from ..dsl.limits import REPLICATES
-from ..dsl.loading import locate
+from ..dsl.loading import Document, locate
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -56,6 +56,14 @@ settings = click.option(
     "--set", "settings", metavar="NAME=VALUE", multiple=True, callback=once_each,
     help="Start a parameter at another value.",
 )  # fmt: skip
+sweeps = click.option(
+    "--sweep", "sweeps", metavar="NAME=VALUES", multiple=True, callback=once_each,
+    help="Run at each of these values: 1..5, or 0.1..0.5 by 0.1, or 1,2,4.",
+)  # fmt: skip
+sweep_file = click.option(
+    "--sweep-file", "--params", type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Read values and sweeps of parameters from a YAML file.",
+)  # fmt: skip
 only = click.option(
     "--only", metavar="FACTOR=LEVEL", multiple=True, callback=_levels,
     help="Keep only this level, or these levels (with commas), of a factor.",
@@ -77,6 +85,22 @@ workers = click.option(
 def output_format(*others: str) -> Callable[[F], F]:
     choices = click.Choice(["text", "json", *others])
     return click.option("--format", "output", type=choices, default="text", show_default=True)
+
+
+def changes(
+    document: Document, set: Mapping[str, str], swept: Mapping[str, str], file: Path | None
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The settings and sweeps. Those on the command line replace the file's."""
+    settings, sweeps = dict(set), dict(swept)
+    if sweeps or file:
+        from ..analysis.parameter_files import read_parameters, sweep_values
+
+        sweeps = {name: sweep_values(text) for name, text in sweeps.items()}
+    if file:
+        filed, given = read_parameters(file, document), {*settings, *sweeps}
+        settings |= {name: text for name, text in filed.settings.items() if name not in given}
+        sweeps |= {name: text for name, text in filed.sweeps.items() if name not in given}
+    return settings, sweeps
 
 
 def spec_files(specs: Iterable[str]) -> list[Path]:

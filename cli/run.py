@@ -49,14 +49,8 @@ class _Call:
 @options.seed
 @options.replicates
 @options.settings
-@click.option(
-    "--sweep", "sweeps", metavar="NAME=VALUES", multiple=True, callback=options.once_each,
-    help="Run at each of these values: 1..5, or 0.1..0.5 by 0.1, or 1,2,4.",
-)  # fmt: skip
-@click.option(
-    "--sweep-file", "--params", type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Read values and sweeps of parameters from a YAML file.",
-)  # fmt: skip
+@options.sweeps
+@options.sweep_file
 @options.only
 @options.plugin
 @options.workers
@@ -137,17 +131,7 @@ def _open_folder(call: _Call, own_seed: bool) -> tuple[_Call, Experiment]:
 
 
 def _changes(call: _Call, document: Document) -> tuple[dict[str, str], dict[str, str]]:
-    """The settings and sweeps. Those on the command line replace the file's."""
-    settings, sweeps = dict(call.settings), dict(call.sweeps)
-    if sweeps or call.sweep_file:
-        from ..analysis.parameter_files import read_parameters, sweep_values
-
-        sweeps = {name: sweep_values(text) for name, text in sweeps.items()}
-    if call.sweep_file:
-        filed, given = read_parameters(call.sweep_file, document), {*settings, *sweeps}
-        settings |= {name: text for name, text in filed.settings.items() if name not in given}
-        sweeps |= {name: text for name, text in filed.sweeps.items() if name not in given}
-    return settings, sweeps
+    return options.changes(document, call.settings, call.sweeps, call.sweep_file)
 
 
 def _check(call: _Call) -> None:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from itertools import groupby
 from typing import Any, Literal
@@ -17,6 +17,7 @@ from ..dsl.terms import Variable
 from ..dsl.types import Number, Type
 from ..interpreter.trace_records import Cells, Change, Firing, Reading, Record, Told
 from ..interpreter.tracing import Tracer
+from . import pictures
 
 Kind = Literal[
     "state", "argument", "change", "sensed", "emitted", "given", "chosen", "fired", "told",
@@ -237,6 +238,18 @@ def merged(facts: Iterable[Fact]) -> list[Fact]:
         if first is not fact:
             found[key] = replace(first, about=first.about + fact.about)
     return list(found.values())
+
+
+def record_data(record: Record, facts: Iterable[Fact]) -> dict[str, Any]:
+    """For JSON."""
+    data = {"event": record.event, **asdict(record.moment), "name": record.name or None}
+    data |= {"complete": record.complete, "facts": list(map(as_data, facts))}
+    if record.pictures:
+        data["views"] = {
+            each.view.name: ["".join(text for text, _ in row) for row in pictures.rows(each)]
+            for each in record.pictures
+        }
+    return data
 
 
 def as_data(fact: Fact) -> dict[str, object]:

@@ -93,11 +93,11 @@ def command(
         terminal.show_diagnostics(problem.diagnostics)
         raise SystemExit(2) from None
     if output == "json":
-        terminal.show_json(_data(found))
+        terminal.show_json(comparison_data(found))
     elif output == "markdown":
-        click.echo(diff_page.markdown(_page(found)))
+        click.echo(diff_page.markdown(page(found)))
     else:
-        diff_page.draw(_page(found))
+        diff_page.draw(page(found))
     raise SystemExit(int(not all(each.same for each in found)))
 
 
@@ -112,7 +112,7 @@ def _sides(
     return [open_side(spec * name.startswith(":") + name, settings, only) for name in names]
 
 
-def _page(found: Sequence[Comparison]) -> Iterator[Block]:
+def page(found: Sequence[Comparison]) -> Iterator[Block]:
     first = found[0].first
     if len(found) == 1:
         yield from diff_report.changes_page(first, found[0].second, found[0].changes)
@@ -129,13 +129,13 @@ def _page(found: Sequence[Comparison]) -> Iterator[Block]:
             yield from map(Line, str(each.verdict).split("\n"))
 
 
-def _data(found: Sequence[Comparison]) -> dict[str, object]:
+def comparison_data(found: Sequence[Comparison]) -> dict[str, object]:
     if len(found) > 1:
         return {
             "same": all(each.same for each in found),
             "sides": [found[0].first.label, *(each.second.label for each in found)],
             "table": list(map(asdict, tabulate([each.changes for each in found]))),
-            "comparisons": [_data([each]) for each in found],
+            "comparisons": [comparison_data([each]) for each in found],
         }
     [only] = found
     sides = only.first, only.second

@@ -3,11 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from unicodedata import east_asian_width
 
 from ..dsl.excerpts import printable
 from ..dsl.source import Span
 from . import terminal
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _MOST_LINES = 6
 _WIDEST, _CONTEXT = 100, 30
@@ -73,10 +77,10 @@ def _width(text: str) -> int:
     return len(text) + sum(east_asian_width(each) in "WF" for each in text)
 
 
-def draw(page: Iterable[Block]) -> None:
+def draw(page: Iterable[Block], screen: "Console | None" = None) -> None:
     from rich.text import Text
 
-    screen, colours = terminal.console(), {"-": "red", "+": "green"}
+    screen, colours = screen or terminal.console(), {"-": "red", "+": "green"}
     for block in page:
         match block:
             case Heading(text):

@@ -11,7 +11,7 @@ from itertools import islice
 import click
 from rich.live import Live
 
-from ..analysis import narration, pictures
+from ..analysis import narration
 from ..analysis.narration import Fact, Narrator
 from ..dsl import excerpts
 from ..dsl.diagnostics import UsageError
@@ -129,7 +129,7 @@ def command(
             if play and page.screen.is_terminal:
                 _play(page, story, speed)
             else:
-                _as_text(page, story, draw == "step", bool(entity or watch))
+                show_story(page, story, draw == "step", bool(entity or watch))
     if tally.fault:
         moment = tally.fault.moment
         unseen = moment.step not in window.steps or not window.covers_period(moment) or learnt
@@ -186,7 +186,7 @@ def _drawn(page: Page, record: Record) -> list[Line]:
     return [line for each in record.pictures for line in page.picture(each, record.moment)]
 
 
-def _as_text(page: Page, story: Story, each_step: bool, filtered: bool) -> None:
+def show_story(page: Page, story: Story, each_step: bool, filtered: bool) -> None:
     """Pictures that are not drawn at once wait for the end of their trial, phase or stretch."""
     waiting: Record | None = None
     for record, facts in story:
@@ -224,13 +224,7 @@ def _as_json(about: Mapping[str, object], story: Story, tally: _Tally) -> None:
     """One document, written as it goes, with a line for each record."""
     click.echo(json.dumps(about)[:-1] + ', "records": [', nl=False)
     for number, (record, facts) in enumerate(story):
-        data = {"event": record.event, **asdict(record.moment), "name": record.name or None}
-        data |= {"complete": record.complete, "facts": list(map(narration.as_data, facts))}
-        if record.pictures:
-            data["views"] = {
-                each.view.name: ["".join(text for text, _ in row) for row in pictures.rows(each)]
-                for each in record.pictures
-            }
+        data = narration.record_data(record, facts)
         click.echo("," * bool(number) + "\n" + json.dumps(data), nl=False)
     fault = tally.fault
     found = fault and excerpts.as_data(fault.diagnostic) | {"moment": asdict(fault.moment)}

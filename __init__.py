@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api import Spec, check, diff, load, open_results, parse
-    from .displays import Check, Diff, Results, Table, Tested, Trace
+    from .displays import Check, Diff, Figures, Results, Table, Tested, Trace
     from .dsl.diagnostics import Diagnostic, SpecError, UsageError
     from .interpreter.machine import Fault
     from .interpreter.stepping import Subject
@@ -16,14 +16,16 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Check", "Diagnostic", "Diff", "Fault", "Plugin", "Results", "Spec", "SpecError", "Subject",
-    "Table", "Tested", "Trace", "UsageError", "check", "diff", "load", "open_results", "parse",
+    "Check", "Diagnostic", "Diff", "Fault", "Figures", "Plugin", "Results", "Spec", "SpecError",
+    "Subject", "Table", "Tested", "Trace", "UsageError",
+    "check", "diff", "load", "open_results", "parse",
 ]  # fmt: skip
 _HOMES = {
     "Diagnostic": "dsl.diagnostics",
     "SpecError": "dsl.diagnostics",
     "UsageError": "dsl.diagnostics",
     "Plugin": "mechanisms.plugins",
+    "Figures": "displays",
     "Table": "displays",
 }
 """Of those that are not to come from `api`."""

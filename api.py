@@ -109,7 +109,9 @@ class Spec:
             if self._origin is None and fault.condition:
                 raise placed(fault, fault.condition, seed) from None
             raise explained(fault, self._origin or self.name, self.experiment, seed) from None
-        return Results(data, Tidy(self.experiment).kinds, partial(_kept, data))
+        return Results(
+            data, Tidy(self.experiment).kinds, partial(_kept, data), lambda: self.experiment
+        )
 
     def test(
         self, *, seed: int = DEFAULT_SEED, replicates: int | None = None, workers: int | None = None
@@ -340,9 +342,12 @@ def open_results(folder: str | Path) -> Results:
     path = Path(folder).absolute()
     data, record = folders.load_results(path), folders.read_manifest(path)
 
-    def rows() -> Columns:
+    def unchanged() -> Path:
         if folders.read_manifest(path) != record:
             raise UsageError(f"`{folder}` now holds another run; open it again")
-        return _kept(folders.load_results(path, rows=True))
+        return path
 
-    return Results(data, record.columns, rows, path)
+    def rows() -> Columns:
+        return _kept(folders.load_results(unchanged(), rows=True))
+
+    return Results(data, record.columns, rows, lambda: folders.open_experiment(unchanged()), path)

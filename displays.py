@@ -3,8 +3,10 @@
 What draws them is imported only when one is shown.
 """
 
+import html
 import io
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -16,18 +18,21 @@ from .analysis import results
 from .analysis.claims import Verdict
 from .analysis.frames import Frame, summary_columns
 from .analysis.tidy import Columns
-from .dsl.diagnostics import Diagnostic
+from .dsl.diagnostics import Diagnostic, UsageError
 from .dsl.excerpts import pieces, printable
+from .dsl.experiment import Experiment
 from .interpreter.machine import Fault
 from .interpreter.stepping import placed
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from numpy import void
     from numpy.typing import NDArray
     from rich.console import Console
 
     from .analysis.comparison import Comparison
     from .analysis.examination import Examination
+    from .analysis.figures.style import Plate
     from .analysis.narration import Narrator
     from .analysis.safety import Safety
     from .interpreter.recorder import Window
@@ -105,9 +110,43 @@ class Table(Frame, Shown):
             *(each[:_ROWS_SHOWN].tolist() for each in self.columns.values()), strict=True
         ):
             grid.add_row(*(f"{x:.6g}" if isinstance(x, float) else printable(str(x)) for x in row))
+        # Wide enough that nothing is cut.
+        screen.width = 10_000
         screen.print(grid)
         if len(self) > _ROWS_SHOWN:
             screen.print(f"... {len(self):,} rows in all")
+
+
+class Figures:
+    """A notebook shows them with their captions. `figures[0]` draws a Matplotlib figure."""
+
+    def __init__(self, plates: Sequence["Plate"]) -> None:
+        self._plates, self.captions = plates, {each.name: each.caption for each in plates}
+
+    def __len__(self) -> int:
+        return len(self._plates)
+
+    def __getitem__(self, at: int) -> "Figure":
+        return self._plates[at].draw()
+
+    def save(self, folder: str | Path, format: str = "png", overwrite: bool = False) -> list[Path]:
+        """As `png`, `svg` or `pdf`, a file for each."""
+        from .analysis.figures.files import save
+
+        return save(self._plates, Path(folder), format, overwrite)
+
+    def __repr__(self) -> str:
+        return "\n".join(printable(f"{k}: {v}") for k, v in self.captions.items()) or "no figures"
+
+    def _repr_html_(self) -> str:
+        from .analysis.figures.files import render
+
+        return "".join(
+            f'<figure><img style="max-width: min(100%, 50em)" alt="{html.escape(each.name)}" '
+            f'src="data:image/png;base64,{b64encode(render(each.draw())).decode()}">'
+            f"<figcaption>{html.escape(each.caption)}</figcaption></figure>"
+            for each in self._plates
+        )
 
 
 class Results(Shown):
@@ -118,8 +157,10 @@ class Results(Shown):
         data: results.Results,
         kinds: Mapping[str, str],
         rows: Callable[[], Columns],
+        experiment: Callable[[], Experiment],
         folder: Path | None = None,
     ) -> None:
+        self._experiment = experiment
         self.data, self.folder, self._kinds, self._rows = data, folder, kinds, rows
 
     @cached_property
@@ -140,6 +181,20 @@ class Results(Shown):
     @property
     def claims(self) -> tuple[Verdict, ...]:
         return self.data.verdicts
+
+    def plot(self, *measures: str) -> Figures:
+        """The figures of `worldspec plot`, for these measures or views, or else for all."""
+        from .analysis.figures.gallery import plates
+
+        return Figures(plates(self._experiment(), self.data, measures))
+
+    def report(self, *, overwrite: bool = False) -> Path:
+        """Write `report.html` in the run's folder."""
+        from .analysis.report.page import write_report
+
+        if self.folder is None:
+            raise UsageError("a report describes an output folder; run the spec with `out=`")
+        return write_report(self.folder, overwrite)
 
     def to_numpy(self) -> "NDArray[void]":
         return self.rows.to_numpy()

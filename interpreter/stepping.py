@@ -112,8 +112,6 @@ class Subject:
         if variable.kind == "signal" and not self._has_looked:
             raise UsageError(f"`{name}` has no value before the first `look()` or `step()`")
         if variable.holding:
-            if at:
-                raise UsageError(f"`{variable.name}` is sparse, so read it whole")
             written = machine.written(variable).items()
             return {types.show_cell(variable.type, k): _decoded(v, domain) for k, v in written}
         cells = np.array(self.condition.point.get(name, 0))
@@ -153,6 +151,8 @@ class Subject:
         domains = types.dimensions(variable.type)
         if len(labels) > len(domains):
             raise UsageError(f"`{text}` has too many indices for {types.describe(variable.type)}")
+        if labels and variable.holding:
+            raise UsageError(f"`{variable.name}` is sparse, so read it whole")
         positions = []
         for label, domain in zip(labels, domains, strict=False):
             known = [types.show(domain, each) for each in types.values(domain)]

@@ -1,6 +1,7 @@
 """The `worldspec` command. A command's module is imported only when it is called."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -43,6 +44,9 @@ class _Commands(click.Group):
         """A user's mistake never shows a traceback."""
         # Nearly all that start-up makes lasts to the end, so collecting often only costs time.
         gc.set_threshold(200_000)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except SpecError as problem:

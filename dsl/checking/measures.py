@@ -186,7 +186,9 @@ def _summary(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
 
 def _aggregate(name: str, value: Term, when: Term | None, span: Span) -> Term:
     """An array is summarised cell by cell."""
-    if isinstance(value, terms.Items):
+    if isinstance(value, terms.Items) and not any(
+        isinstance(item.type, Array) for item in value.items
+    ):
         parts = [_aggregate(name, item, when, span) for item in value.items]
         whole = types.array(types.dimensions(value.type), types.scalar(parts[0].type))
         return terms.Items(whole, span, tuple(parts))

@@ -1,4 +1,4 @@
-"""Q-learning on the cliff, written by hand in Numba, to time the same learner in the language against."""
+"""Q-learning on the cliff, written by hand in Numba: the yardstick for `q_learning`."""
 
 import numba
 import numpy as np

@@ -19,7 +19,7 @@ from worldspec.interpreter import native
 from worldspec.interpreter.program import Program
 
 WORLDS = Path(__file__).parent / "worlds"
-# Steps in a replicate, our replicates, the peers' replicates, and the mean that shows the same work.
+# Steps in a replicate, our replicates, the peers', and the mean that shows it is the same work.
 WORKLOADS = {
     "W1a": (300, 4_000_000, 10_000, 2.67111),
     "W1b": (300, 600_000, 10_000, 3.454),
@@ -76,7 +76,8 @@ def start_up(peers, folder):
 
     def edit():
         """A new rule each time, so that no compiled code can be reused."""
-        rule = f"entity clock {{ attribute t: int = 0 rule r {{ next t = t + {os.getpid() + next(counter)} }} }}"
+        step = os.getpid() + next(counter)
+        rule = f"entity clock {{ attribute t: int = 0 rule r {{ next t = t + {step} }} }}"
         edited.write_text(f"{locate('crib').read_text()}\n{rule}\n")
 
     run, check = (

@@ -1,4 +1,4 @@
-"""Clocks for whole processes and for calls. The machine may be noisy, so each takes the best of a few."""
+"""Clocks for whole processes and for calls. Machines are noisy, so each takes the best of a few."""
 
 import os
 import subprocess

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -105,8 +106,8 @@ def run_job(job: Job, machine: Machine) -> Chunk:
     machine.set("skipped", job.lanes - 1)
     for lane in range(0, job.lanes, together):
         machine.set("subjects done", 0)
-        for key in ((part, measure.name) for measure in checked.measures for part in _PARTS):
-            machine.set(key, 0)
+        for part, measure in product(_PARTS, checked.measures):
+            machine.set((part, measure.name), 0)
         machine.call("run", job.first + lane, job.count // job.lanes)
         used: dict[object, int] = {"subjects": job.count // job.lanes * width}
         for m in checked.measures:
@@ -117,8 +118,8 @@ def run_job(job: Job, machine: Machine) -> Chunk:
             cells = machine.named(key)[..., : used.get(key)]
             taken[key].append(np.broadcast_to(cells, (together, cells.shape[-1])).copy())
     lanes = {key: _stacked(parts) for key, parts in taken.items()}
-    subjects = lanes["subjects"].view(np.float64).reshape(job.lanes, job.count // job.lanes, width)
-    subjects = subjects.swapaxes(0, 1).reshape(job.count, width)
+    dealt = lanes["subjects"].view(np.float64).reshape(job.lanes, job.count // job.lanes, width)
+    subjects = dealt.swapaxes(0, 1).reshape(job.count, width)
     known, criteria = len(checked.quantities), [p.name for p in checked.phases if p.until]
     phases, with_rows = max(1, len(checked.phases)), bool(machine.get("keep rows"))
     return Chunk(

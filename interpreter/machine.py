@@ -97,12 +97,15 @@ class Machine:
             if held := self.unit.named.get(("input", variable), live):
                 self.cells(held)[:] = (point or {}).get(variable.name, given)
         self.set("host", ctypes.cast(self._host, ctypes.c_void_p).value or 0)
-        self.set("seed", hashed(f"{seed}/{subjects}"))
+        self.reseed(seed, subjects)
         for gamma in self.model.gammas:
             if gamma.in_python:
                 self.hooks[gamma] = hook = registry.attach(gamma.mechanism, self._site(gamma))
                 self.set(("hook", gamma), hook.address)
                 self.set(("context", gamma), hook.context)
+
+    def reseed(self, seed: int, subjects: str) -> None:
+        self.set("seed", hashed(f"{seed}/{subjects}"))
 
     def cells(self, slot: Slot) -> NDArray[Any]:
         """A live view of a slot. In lock step, one that can differ has a row for each lane."""

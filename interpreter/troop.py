@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ..dsl.experiment import Condition
 from ..dsl.viewpoint import Viewpoint
 from .lowering import episodes
-from .lowering.randomness import hashed
 from .lowering.unit import Build
 from .machine import Fault, Machine
 from .native import library
@@ -80,9 +79,9 @@ class Troop:
 
     def restart(self, seed: int, first: int) -> None:
         """From their next episodes, the copies share out this seed's replicates in turn."""
-        self.seed, key = seed, hashed(f"{seed}/{self.subjects}")
+        self.seed = seed
         for replicate, machine in enumerate(self.machines, first):
-            machine.set("seed", key)
+            machine.reseed(seed, self.subjects)
             machine.set("next replicate", replicate)
             machine.set("episode", episodes.NO_SUBJECT)
 

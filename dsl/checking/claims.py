@@ -193,7 +193,8 @@ class Claims:
         if any(part.constants for side in claim.sides for _, part in side.parts):
             raise refuse("each part with its own `for` must read a measure")
         unmatched = [factor.name.text for factor in self.factors if not factor.matched]
-        for pair in list(pairwise(claim.sides)) or [claim.sides]:
+        pairs: list[tuple[model.Side, ...]] = list(pairwise(claim.sides))
+        for pair in pairs or [claim.sides]:
             if all(side.constants for side in pair):
                 raise refuse("this claim compares two constants")
             drawn = [

@@ -116,8 +116,12 @@ def pick(term: terms.Pick, values: View, size: int, env: Env) -> Value:
     if term.name == "greedy":
         enough = b.op("max", best - b.op("abs", best) * _TIE, -HUGE)
         ties = _how_many(lambda at: value(at) >= enough, size, env)
-        which = _forced(b.op("scale", drawn, ties), lambda: ties, lambda k: k, term, env)
-        return _nth(lambda at: value(at) >= enough, which, size, env)
+        # The usual case, of no tie, does not wait for the count of ties or for the draw.
+        found = b.local(_nth(lambda at: value(at) >= best, b.value(0), size, env), (0, size - 1))
+        with b.when(b.value(1) if env.unit.build.driven else ties > 1):
+            which = _forced(b.op("scale", drawn, ties), lambda: ties, lambda k: k, term, env)
+            b.store(found, _nth(lambda at: value(at) >= enough, which, size, env))
+        return b.load(found)
     if term.name == "softmax":
         weights = b.temporary(size, True)
         for at in b.count(size, 4):

@@ -13,8 +13,8 @@ from .ir import LANES
 from .lowering import summaries
 from .lowering.step import step_cost
 
-_LEAST_STEPS, _MOST_STEPS, _MOST_VALUES, _SHARES = 20_000, 2_000_000, 2_000_000, 32
-_UNKNOWN_LENGTH = 1000
+_LEAST_STEPS, _MOST_WORK, _MOST_VALUES, _SHARES = 20_000, 10**10, 2_000_000, 32
+_UNKNOWN_LENGTH, _PYTHON_STEP = 1000, 5000
 _BRIEF_WORK = 500_000_000
 """About as many operations as unoptimised code does in the time that optimising it would take."""
 
@@ -50,9 +50,10 @@ def jobs(experiment: Experiment, replicates: int | None = None) -> Iterator[Job]
         if id(checked) not in costs:
             costs[id(checked)] = step_cost(checked)
         runs, heavy = len(experiment) * total, any(gamma.in_python for gamma in checked.gammas)
-        brief = runs * steps * costs[id(checked)] <= _BRIEF_WORK
+        work = steps * (costs[id(checked)] + _PYTHON_STEP * heavy)
+        brief = runs * work <= _BRIEF_WORK
         size = max(-(-total // _SHARES), 1 if heavy else _LEAST_STEPS // steps)
-        size = max(1, min(size, _MOST_STEPS // steps, _MOST_VALUES // values))
+        size = max(1, min(size, _MOST_WORK // work, _MOST_VALUES // values))
         dealt = not (brief or heavy) and runs >= LANES * _SHARES and LANES * values <= _MOST_VALUES
         lanes = LANES if dealt else 1
         size, even = size + -size % lanes, total - total % lanes

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 from worldspec.dsl import types
+from worldspec.interpreter.engine import LOCKSTEP, PLAIN
 from worldspec.interpreter.lowering.unit import Build
 from worldspec.interpreter.machine import Fault, Machine
 from worldspec.interpreter.program import Program
@@ -230,3 +231,20 @@ def _suits_the_oracle(world, driven, history, seen):
         seen["too slow"] += 1
     else:
         agreeing(driven, None, outcomes, 0)
+
+
+def compare_builds(text, seed):
+    """Eight replicates in lock step must give just what they give one by one."""
+    experiment = experiment_of(text)
+    [condition], runner = experiment.conditions(), Runner(experiment, seed, keep_rows=True)
+
+    def results(build):
+        try:
+            chunk = runner.run(Job(condition, 0, 16, lanes=8), build)
+        except Fault as fault:
+            return [fault.diagnostic.message, str(fault.moment)]
+        return {name: vars(each.rows) for name, each in chunk.measures.items()}
+
+    expected = results(PLAIN)
+    np.testing.assert_equal(results(LOCKSTEP), expected, text)
+    return Counter(["builds" if isinstance(expected, dict) else "faults"])

@@ -10,7 +10,7 @@ from worldspec.dsl.parser import parse
 from worldspec.dsl.printer import unparse
 from worldspec.interpreter.machine import Fault
 
-from .comparison import compare_runs, compare_steps, measured
+from .comparison import compare_builds, compare_runs, compare_steps, measured
 from .generated import specs
 from .measuring import experiment_of, rows_of
 from .oracle import World
@@ -45,6 +45,12 @@ def test_steps(text, random):
 @given(specs(small=True) | specs(), strategies.integers(0, 99))
 def test_whole_runs(text, seed):
     compare_runs(text, seed)
+
+
+@examples(5)
+@given(specs(small=True), strategies.integers(0, 99))
+def test_lock_step(text, seed):
+    compare_builds(measured(text, World(text)), seed)
 
 
 def reordered(text, random):

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 from hypothesis import given, settings, strategies
 
+from .comparison import compare_builds
 from .measuring import experiment_of, rows_of
 
 # Every part of the state feeds the others, so that any slip shows in the measures.
@@ -302,3 +303,15 @@ def compare(random):
 @given(strategies.randoms(use_true_random=True))
 def test_measures_of_random_protocols(random):
     compare(random)
+
+
+def compare_in_lock_step(random):
+    """Subjects start apart, so their trials and phases end at different times."""
+    world = WORLD.replace("x: 0..10 = gain", "x: 0..10 = uniform(0..10)")
+    compare_builds(world + written(*design(random)), random.randrange(100))
+
+
+@settings(max_examples=2, derandomize=True, deadline=None, database=None)
+@given(strategies.randoms(use_true_random=True))
+def test_random_protocols_in_lock_step(random):
+    compare_in_lock_step(random)

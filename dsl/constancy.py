@@ -29,7 +29,7 @@ class _Site:
         _, value = known.found[id(term)]
         self.shown.add(types.show(types.scalar(term.type), value.low) if value.single else "")
         self.varies |= not value.single or len(self.shown) > 1
-        for part in terms.walk(term, stop=terms.Call) if not self.varies else ():
+        for part in terms.walk(term) if not self.varies else ():
             if isinstance(part, terms.Read) and id(part) in known.found:
                 new, old = known.found[id(part)][1], self.operands.get(part.variable.span)
                 type = types.scalar(part.type)

@@ -9,7 +9,6 @@ from pathlib import Path
 import click
 
 from ..analysis import folders, results
-from ..analysis.parameter_files import sweep_values
 from ..analysis.replay import explained
 from ..analysis.resolved import SPEC
 from ..dsl.diagnostics import UsageError
@@ -24,7 +23,7 @@ from .progress import progress_bar
 @click.command("plot")
 @click.argument("spec")
 @click.option(
-    "--out", metavar="DIR", type=click.Path(path_type=Path),
+    "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the figures. [default: NAME-figures]",
 )  # fmt: skip
 @click.option(
@@ -39,10 +38,8 @@ from .progress import progress_bar
 @options.seed
 @options.replicates
 @options.settings
-@click.option(
-    "--sweep", "sweeps", metavar="NAME=VALUES", multiple=True, callback=options.once_each,
-    help="Run at each of these values.",
-)  # fmt: skip
+@options.sweeps
+@options.sweep_file
 @options.only
 @options.plugin
 @options.workers
@@ -58,6 +55,7 @@ def command(
     replicates: int | None,
     settings: Mapping[str, str],
     sweeps: Mapping[str, str],
+    sweep_file: Path | None,
     only: Mapping[str, list[str]],
     workers: int | None,
 ) -> None:
@@ -68,18 +66,21 @@ def command(
     """
     from ..analysis.figures import files, gallery
 
-    sweeps = {name: sweep_values(text) for name, text in sweeps.items()}
     found = None
     if folders.names_output(spec):
         folder, spec = Path(spec), str(Path(spec) / SPEC)
         record = folders.read_manifest(folder)
         own_seed = ctx.get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT
+        document = folders.open_experiment(folder).document
+        settings, sweeps = options.changes(document, settings, sweeps, sweep_file)
         if not (own_seed or replicates or settings or sweeps or only):
             found = folders.load_results(folder)
         seed, replicates = seed if own_seed else record.seed, replicates or record.replicates
         experiment = folders.open_experiment(folder, settings, sweeps, only)
     else:
-        experiment = Experiment(load(spec), settings, sweeps, only).validated()
+        document = load(spec)
+        settings, sweeps = options.changes(document, settings, sweeps, sweep_file)
+        experiment = Experiment(document, settings, sweeps, only).validated()
     name = experiment.document.name
     out = out or Path(f"{gallery.file_name(name)}-figures")
     if not (subjects := gallery.choose(experiment, names)):

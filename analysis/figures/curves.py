@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..summaries import Reals
-from .panels import Page, colour_axis, pages, subjects
+from .panels import Page, colour_axis, estimates, pages
 from .style import COLOURS, DASHES, FAINT, MARKERS, Plate, key, words
 from .tables import OVERALL, Axis, Place, Table
 from .timeline import Timeline
@@ -56,14 +56,16 @@ def _stretches(table: Table, place: Place, colour: Axis | None) -> list[dict[int
 
 
 def has_curves(table: Table) -> bool:
-    groups = (table.group(place) for place in table.places(table.conditions))
-    summaries = (group.measures[table.name] for group in groups if group)
-    return any(each.by_period.count[1:].any() for each in summaries)
+    return any(group.measures[table.name].by_period.count[1:].any() for group in table.groups)
+
+
+def _ends_at_criterion(table: Table) -> bool:
+    return any(phase in table.phase.labels for group in table.groups for phase in group.criteria)
 
 
 def curves(table: Table, quantity: str) -> Iterator[Plate]:
     colour = colour_axis([axis for axis in table.varying if axis is not table.phase])
-    caption = f"{quantity} over time: means with 95% intervals ({subjects(table)})."
+    caption = f"{quantity} over time: {estimates(table)}."
     others = [axis for axis in table.varying if axis not in (table.phase, colour)]
     found = (
         each
@@ -79,6 +81,8 @@ def curves(table: Table, quantity: str) -> Iterator[Plate]:
         )
         stops = f", and stops at fewer than {_FEWEST} or {_LEAST_SHARE:.0%} of them"
         caption += stops * any(each.cut for each in uneven) + "."
+        if _ends_at_criterion(table):
+            caption += " Where a phase ends at a criterion, those who remain are the slower ones."
     painter = partial(_paint, colour, bool(uneven))
     return pages("curve", table, quantity, [table.phase, colour], caption, painter)
 
@@ -189,6 +193,6 @@ def _limit(axes: Axes, stretches: list[Stretch], proportion: bool) -> None:
         if not low <= furthest <= high:
             note = f"early means reach {furthest:.4g}, off the scale"
             axes.text(0.06, 0.02 if below else 0.93, note, transform=axes.transAxes, size=8)
-    low = 0 if 0 < low < high / 2 else low
+    low = 0 if 0 < low < high / 4 else low
     margin = 0.04 * (high - low) or 0.05 * abs(high) or 1
     axes.set_ylim(low - margin, high + margin)

@@ -23,7 +23,9 @@ def _scale(arrays: Sequence[Reals], proportion: bool) -> ScalarMappable:
     """One for all panels. Values of both signs diverge from white."""
     values = np.concatenate([each.ravel() for each in arrays])
     values = values[np.isfinite(values)]
-    low, high = (0, 1) if proportion or not len(values) else (values.min(), values.max())
+    low, high = (values.min(), values.max()) if len(values) else (0, 1)
+    if proportion:
+        low, high = 0, high if 0 < high < 0.5 else 1
     name = "viridis"
     if low < 0 < high:
         name, low, high = "RdBu_r", -max(-low, high), max(-low, high)
@@ -68,7 +70,6 @@ def _paint_map(across: Axis, down: Axis, page: Page) -> Figure:
             scale.to_rgba(values), aspect="auto", interpolation="nearest",
             origin="upper" if down.kind == "cell" else "lower",
         )  # fmt: skip
-        axes.set_box_aspect(shape)
         rows, tops = ([texts[at] for at in own] for texts, own in zip(
             (down.texts, across.texts), order, strict=True
         ))  # fmt: skip

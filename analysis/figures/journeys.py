@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...dsl import model, tree, types
 from ...dsl.experiment import Condition, Experiment
 from ...interpreter.recorder import Window
-from ...interpreter.trace_records import Reading, Record
+from ...interpreter.trace_records import Picture, Reading, Record
 from ...interpreter.tracing import Tracer
 
 REPLICATE, MOST_STEPS, FEW_TRIALS, MOST_PHASES = 0, 500, 4, 8
@@ -22,6 +22,11 @@ class Trail:
     layer: model.Layer
     visits: NDArray[np.bool_]
     """By moment, the cells that it was on. The first moment is before any action."""
+
+    @property
+    def spread(self) -> bool:
+        """Whether it is ever in several cells at once."""
+        return bool(self.visits.reshape(len(self.visits), -1).sum(axis=1).max() > 1)
 
 
 @dataclass(frozen=True)
@@ -70,21 +75,28 @@ def journeys(twinned: Experiment, condition: Condition, seed: int, name: str) ->
         for trial in trials:
             window = Window(phase=phase.name, trials=trial)
             with closing(tracer.records(REPLICATE, window, views=True)) as records:
-                yield from _follow(records, name, phase.name)
+                yield from _follow(records, name, f"{phase.name}\n")
 
 
 def _follow(records: Iterator[Record], name: str, title: str) -> Iterator[Journey]:
-    frames, cut = [], False
+    frames: list[Picture] = []
+    steps, cut = 0, False
     for record in records:
         if record.event == "trial":
-            title += f", trial {record.moment.trial}{_arguments(record)}"
-        frames += [each for each in record.pictures if each.view.name == name]
-        if record.event == "closing look" or (cut := len(frames) > MOST_STEPS):
-            frames = frames[:-1] or frames
+            title += f"trial {record.moment.trial}{_arguments(record)}, "
+        if cut := record.event == "step" and steps == MOST_STEPS:
+            break
+        steps += record.event == "step"
+        for picture in (each for each in record.pictures if each.view.name == name):
+            # A closing look has no action, but its rules and triggers may still move something.
+            if record.event == "step" or not frames or _moved(frames[-1], picture):
+                frames.append(picture)
+        # A criterion's probe may follow, under the same trial's number.
+        if record.event == "closing look":
             break
     if not frames:
         return
-    title += f", {'first ' * cut}{len(frames)} step{'s' * (len(frames) > 1)}"
+    title += f"{'first ' * cut}{steps} step{'s' * (steps != 1)}"
     view = frames[0].view
     layers = [np.stack(each) for each in zip(*(frame.layers for frame in frames), strict=True)]
     own = [at for at, layer in enumerate(view.layers) if layer.kind == "trail"]
@@ -100,6 +112,11 @@ def _follow(records: Iterator[Record], name: str, title: str) -> Iterator[Journe
         if layer.kind != "trail"
     ]
     yield Journey(title, view, backdrop, trails)
+
+
+def _moved(before: Picture, after: Picture) -> bool:
+    twins = sum(layer.kind == "trail" for layer in after.view.layers)
+    return not np.array_equal(before.layers[-twins:], after.layers[-twins:])
 
 
 def _arguments(record: Record) -> str:

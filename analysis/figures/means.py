@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from ..summaries import Reals
-from .panels import Page, colour_axis, pages, subjects
+from .panels import Page, colour_axis, estimates, pages
 from .style import COLOURS, DASHES, FAINT, INK, LETTER, MARKERS, Plate, key, label_ticks, words
 from .tables import Axis, Place, Table
 
@@ -25,22 +25,23 @@ def _is_scale(axis: Axis) -> bool:
     return len(axis) > 2 and bool(axis.numbers)
 
 
-def across_axis(table: Table) -> Axis | None:
-    """The longest scale, or what has too many labels for colours, or else phases, or else cells."""
+def _across_axis(table: Table) -> Axis | None:
+    """What has too many labels for colours, or the longest scale, or phases, or else cells."""
     order = ("sweep", "factor", "cell", "phase")
 
     def fitness(axis: Axis) -> tuple[object, ...]:
-        long = _is_scale(axis) or (len(axis) > len(COLOURS) and axis is not table.phase)
-        return axis.kind == "sweep" and bool(axis.numbers), len(axis) * long, order.index(axis.kind)
+        many = len(axis) > len(COLOURS) and axis is not table.phase
+        swept = axis.kind == "sweep" and bool(axis.numbers)
+        return many, swept, len(axis) * (many or _is_scale(axis)), order.index(axis.kind)
 
     return max(table.varying, key=fitness, default=None)
 
 
 def means(table: Table, quantity: str) -> Iterator[Plate]:
-    across = across_axis(table)
+    across = _across_axis(table)
     rest = [axis for axis in table.varying if axis not in (across, table.phase)]
     colour = colour_axis(rest)
-    caption = f"{quantity}: means with 95% intervals ({subjects(table)})."
+    caption = f"{quantity}: {estimates(table)}."
     if table.shape.unit in ("step", "trial"):
         caption += " Each replicate's periods are averaged first."
     if np.isfinite(table.published).any():

@@ -39,7 +39,7 @@ def _look(value: float, strongest: float) -> dict[str, Any]:
     share = abs(value) / strongest
     colour = COLOURS[0 if value > 0 else 3]
     dashes = "-" if value > 0 else "--"
-    return {"color": colour, "lw": 0.3 + 1.3 * share, "alpha": 0.2 + 0.8 * share, "ls": dashes}
+    return {"color": colour, "lw": 0.3 + share, "alpha": 0.2 + 0.8 * share, "ls": dashes}
 
 
 def _paint(page: Page) -> Figure:
@@ -74,6 +74,6 @@ def _graph(axes: Axes, ends: list[Axis], weights: Reals, strongest: float, side:
     for source, target in np.argwhere(np.abs(weights) >= _WEAKEST * strongest):
         arrow = FancyArrowPatch(
             (0, source), (right, target), arrowstyle="-|>", mutation_scale=7, shrinkA=4,
-            shrinkB=4, **_look(weights[source, target], strongest),
+            shrinkB=5.5, **_look(weights[source, target], strongest),
         )  # fmt: skip
         axes.add_patch(arrow)

@@ -66,3 +66,9 @@ def subjects(table: Table) -> str:
     counts = table.n[table.n > 0]
     low, high = int(np.min(counts)), int(np.max(counts))
     return f"n = {low:,}" + f" to {high:,}" * (high > low)
+
+
+def estimates(table: Table) -> str:
+    if table.n.max() == 1:
+        return "the values of one replicate"
+    return f"means with 95% intervals ({subjects(table)})"

@@ -12,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize, to_rgba
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
@@ -67,7 +68,7 @@ def _paint(experiment: Experiment, conditions: list[Condition], seed: int, name:
     columns = [list(journeys.journeys(twinned, each, seed, name)) for each in conditions]
     panels: dict[int, tuple[str, Journey]] = {}
     for column, (condition, own) in enumerate(zip(conditions, columns, strict=True)):
-        labels = "".join(f"{words(k)}: {words(v)}\n" for k, v in condition.labels.items())
+        labels = "".join(f"{words(k)}: {words(v)}, " for k, v in condition.labels.items())
         for row, journey in enumerate(own):
             panels[row * len(columns) + column] = labels + journey.title.replace("_", " "), journey
     if not panels:
@@ -94,11 +95,15 @@ def _paint(experiment: Experiment, conditions: list[Condition], seed: int, name:
         for at, trail in enumerate(journey.trails):
             _trail(axes, trail, scale, MARKERS[at % len(MARKERS)])
     sheet.label(*[*_names(found[0].view), "step"][:2])
-    colour_bar(sheet, scale, "time (% of the path's steps)")
+    colour_bar(sheet, scale, "time (% of path)")
     entries: list[tuple[Artist, str]] = [(key(**_START), "start")]
-    for at, trail in enumerate(found[0].trails if len(found[0].trails) > 1 else ()):
-        sample = key(marker=MARKERS[at % len(MARKERS)], color=INK, ls="")
-        entries.append((sample, f"trail {printable(trail.layer.symbol)}"))
+    for at, trail in enumerate(found[0].trails):
+        label = f"trail {printable(trail.layer.symbol)}"
+        if trail.spread:
+            tint = Patch(color=_INKS[trail.layer.colour or "blue"], alpha=0.8)
+            entries.append((tint, f"{label}, darker for longer"))
+        elif len(found[0].trails) > 1:
+            entries.append((key(marker=MARKERS[at % len(MARKERS)], color=INK, ls=""), label))
     sheet.legend(entries)
     return sheet.figure
 
@@ -160,7 +165,7 @@ def _layer(
 def _trail(axes: Axes, trail: Trail, scale: ScalarMappable, marker: str) -> None:
     """What is in one place at a time is a line. What is in several is a tint, darker with time."""
     visits = trail.visits
-    if visits.reshape(len(visits), -1).sum(axis=1).max() > 1:
+    if trail.spread:
         strength = visits.T * 1.0 if visits.ndim == 2 else visits.sum(0) / visits.sum(0).max()
         _tint(axes, 0.8 * strength, _INKS[trail.layer.colour or "blue"])
         return

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any, Literal
 
@@ -28,7 +29,7 @@ class Axis:
     def __len__(self) -> int:
         return len(self.labels)
 
-    @property
+    @cached_property
     def numbers(self) -> list[float] | None:
         if not all(label.lstrip("-")[:1].isdigit() for label in self.labels):
             return None
@@ -37,7 +38,7 @@ class Axis:
         except ValueError:
             return None
 
-    @property
+    @cached_property
     def texts(self) -> list[str]:
         numbers = self.numbers
         return [f"{n:.12g}" for n in numbers] if numbers else list(map(words, self.labels))
@@ -51,7 +52,7 @@ class Table:
     """Of the conditions in which a measure has one period and one number of dimensions."""
 
     def __init__(self, results: Results, groups: Sequence[Group], measure: model.Measure) -> None:
-        self.name, self.measure = measure.name, measure
+        self.name, self.measure, self.groups = measure.name, measure, groups
         shapes = list({id(s): s for s in (g.measures[self.name].shape for g in groups)}.values())
         self.shape = shapes[0]
         self.conditions = [
@@ -128,11 +129,12 @@ class Table:
 
     def places(self, axes: Sequence[Axis]) -> Iterator[dict[Axis, int]]:
         """Each combination of some axes at which there is a value."""
-        ranges = [self.phases if axis is self.phase else range(len(axis)) for axis in axes]
+        phases = self.phases
+        ranges = [phases if axis is self.phase else range(len(axis)) for axis in axes]
         for positions in product(*ranges):
             place = dict(zip(axes, positions, strict=True))
             if self.n[tuple(place.get(axis, slice(None)) for axis in self.axes)].any():
-                yield {self.phase: self.phases[0]} | place
+                yield {self.phase: phases[0]} | place
 
     @property
     def size(self) -> int:

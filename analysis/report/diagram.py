@@ -41,7 +41,7 @@ def arrows(checked: model.Model) -> Iterator[Arrow]:
     for link in checked.links:
         read = (each.variable.owner for each in terms.reads(link.condition))
         trigger = link.trigger.name.rpartition(".")[2]
-        for source in [owner for owner in read if owner in names] or [link.entity]:
+        for source in dict.fromkeys(owner for owner in read if owner in names) or [link.entity]:
             yield Arrow("link", source, link.entity, f"{link.name} → {trigger}")
     for entity in checked.entities:
         for signal in sorted(entity.sensed, key=lambda each: each.name):
@@ -138,7 +138,7 @@ def diagram(models: Sequence[model.Model]) -> Element:
     label = "The entities, with their mechanisms, links and signals"
     return tag(
         "svg", *parts, viewBox=f"0 0 {width} {height}", width=width, role="img", aria_label=label,
-        style=f"min-width: {width * 3 // 4}px",
+        style=f"min-width: {width // 2}px",
     )  # fmt: skip
 
 

@@ -1,11 +1,13 @@
 """A draft of a Methods section, from the spec. Names and formulas stand between backticks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ... import __version__
 from ...cli.numbers import counted
 from ...dsl import tree as t
 from ...dsl.experiment import Experiment
+from ...dsl.variants import Key, key_of, kind_of, name_of
 from ..results import Results
 from . import world_text
 from .wording import (
@@ -26,7 +28,7 @@ def methods(
     experiment: Experiment, results: Results, version: str = __version__
 ) -> dict[str, list[str]]:
     """Paragraphs, by heading. `version` is that of the worldspec which made the run."""
-    nodes, borrowed = experiment.declarations(), experiment.document.borrowed
+    nodes, borrowed = _common(experiment.declarations(), results), experiment.document.borrowed
     sections = {
         "Model": [*world_text.world(nodes, borrowed), *_parameters(nodes, results)],
         "Design": list(_design(nodes, borrowed, results)),
@@ -35,6 +37,38 @@ def methods(
         "Analysis": [_analysis(results, version)],
     }
     return {heading: found for heading, found in sections.items() if found}
+
+
+def _common(nodes: t.Nodes, results: Results) -> t.Nodes:
+    """Without what each level of some factor replaces, since no subject met that."""
+
+    def keys(level: t.Level) -> set[tuple[str, Key]]:
+        found = set()
+        for node in level.declarations or ():
+            owner = name_of(node) if isinstance(node, t.Entity) else ""
+            for part in node.members if isinstance(node, t.Entity) else (node,):
+                match part:
+                    case t.Set(target):
+                        found.add((owner, ("param", name_of(target))))
+                    case t.Remove(kind, name):
+                        found.add((owner, (kind.text, name_of(name))))
+                    case _:
+                        found.add((owner, key_of(part)))
+        return found
+
+    gone: set[tuple[str, Key]] = set()
+    for factor in (node for node in nodes if isinstance(node, t.Factor)):
+        run = results.factors[factor.name.text]
+        gone |= set.intersection(*(keys(e) for e in factor.levels if e.name.text in run))
+
+    def kept(parts: t.Nodes, owner: str) -> t.Nodes:
+        return tuple(
+            replace(e, members=kept(e.members, name_of(e))) if isinstance(e, t.Entity) else e
+            for e in parts
+            if not {(owner, key_of(e)), (owner, ("every", kind_of(e)))} & gone
+        )
+
+    return kept(nodes, "")
 
 
 def _parameters(nodes: t.Nodes, results: Results) -> Iterator[str]:
@@ -75,18 +109,36 @@ def _design(nodes: t.Nodes, borrowed: t.Nodes, results: Results) -> Iterator[str
         parts = [f"The factor {code(factor.name)} varied {who} subjects, over {_levels(run)}."]
         if len(run) == 1:
             parts = [f"The factor {code(factor.name)} was held at `{run[0]}`."]
+        yield " ".join([*parts, *map(sentence, _readers(factor, nodes))])
         for level in factor.levels:
-            if level.name.text in run and (own := level.declarations):
-                parts.append(f"At {code(level.name)}, {series(map(world_text.change, own))}.")
-                learners = (node for node in own if isinstance(node, t.Gamma))
-                known = own + nodes + borrowed
-                parts += [
-                    text for n in learners if (text := world_text.about(n, known)) not in parts
-                ]
-        yield " ".join(parts)
+            if level.name.text in run and level.declarations:
+                yield _level(level, level.declarations, nodes + borrowed)
     for name, labels in results.sweeps.items():
         how = "was swept, on the same subjects, over" if len(labels) > 1 else "was held at"
         yield f"The parameter `{name}` {how} {_levels(labels)}."
+
+
+def _readers(factor: t.Factor, nodes: t.Nodes) -> Iterator[str]:
+    """Levels that change no declaration mean nothing without the definitions that read them."""
+    for node in nodes:
+        if isinstance(node, t.Define | t.Param) and node.value:
+            if factor.name in t.walk(node.value):
+                yield f"it decides {code(node.name)}, which is {value(node.value)}"
+        elif isinstance(node, t.Protocol) and factor.name in t.walk(node):
+            yield "the procedure depends on it"
+
+
+def _level(level: t.Level, own: t.Nodes, others: t.Nodes) -> str:
+    plain = [node for node in own if not isinstance(node, t.Protocol | t.TrialType | t.Measure)]
+    changes = series(map(world_text.change, plain)) or "the following held"
+    return " ".join(
+        [
+            f"In the condition {code(level.name)}, {changes}.",
+            *(world_text.about(node, own + others) for node in own if isinstance(node, t.Gamma)),
+            *_procedure(own),
+            *(sentence(_measure(node)) for node in own if isinstance(node, t.Measure)),
+        ]
+    )
 
 
 def _limit(limit: t.Limit | t.Endless) -> str:
@@ -106,7 +158,7 @@ def _procedure(nodes: t.Nodes) -> Iterator[str]:
             given = series(f"{code(f.name)} ({domain(f.domain)})" for f in node.formals)
             subject = f"a trial of type {code(node.name)}" + f", given {given}," * bool(given)
             yield _trial(subject, node.limit, node.body)
-    parts = list(t.walk(*nodes))
+    parts = list(t.walk(*(node for node in nodes if isinstance(node, t.Protocol))))
     notes = []
     if any(isinstance(part, t.Trial | t.InlineTrial) for part in parts):
         notes.append(
@@ -155,7 +207,7 @@ def _phase(node: t.Phase) -> str:
         case (t.InlineTrial() as only,):
             return " ".join([*parts, _trial(f"each {only.kind}", only.limit, only.body)])
         case (t.Trial(),):
-            parts.append(f"Each was {effects(cycle)}.")
+            parts.append(f"It repeated {effects(cycle)}.")
         case (_, *_):
             order = "shuffled afresh on each pass" if node.shuffled else "in this order"
             parts.append(f"Its trials cycled through these, {order}: {effects(cycle)}.")
@@ -170,7 +222,8 @@ def _trial(subject: str, limit: t.Limit | t.Endless, body: t.Nodes | None) -> st
     if setup := tuple(node for node in body or () if not isinstance(node, t.Reset)):
         parts.append(f"before its first step, {effects(setup)}")
     resets = (node for node in body or () if isinstance(node, t.Reset) and node.body)
-    parts += [f"at the reset that followed it, {effects(node.body)}" for node in resets]
+    done = (effects(node.body).replace("` becomes ", "` was set to ") for node in resets)
+    parts += [f"at the reset that followed it, {text}" for text in done]
     return " ".join(map(sentence, parts))
 
 

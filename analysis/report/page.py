@@ -131,11 +131,9 @@ def _figure(plate: Plate, number: int) -> Element:
     figure = plate.draw()
     source = "data:image/svg+xml;base64," + base64.b64encode(files.render(figure, "svg")).decode()
     width = round(figure.get_figwidth() * _PIXELS_PER_INCH)
-    image = tag(
-        "img", src=source, alt=plate.caption, width=width, style=f"min-width: {width * 2 // 3}px"
-    )
+    image = tag("img", src=source, alt=plate.caption, width=width)
     caption = tag("figcaption", tag("b", f"Figure {number}. "), *prose(plate.caption))
-    return tag("figure", tag("div", image, class_="wide"), caption)
+    return tag("figure", image, caption)
 
 
 def _sources(folder: Path) -> Iterator[Element]:

@@ -30,8 +30,8 @@ _SUMMARIES = {
 }
 _OF_CONDITIONS = {
     "count": "the number of steps at which {}",
-    "any": "whether at any step {}",
-    "all": "whether at every step {}",
+    "any": "whether, at any step, {}",
+    "all": "whether, at every step, {}",
     "latency": "the number of steps before {}",
 }
 
@@ -54,7 +54,8 @@ def code(node: t.Node) -> str:
     if any(isinstance(part, t.Map) for part in t.walk(node)):
         return "a map given in the spec"
     text = " ".join(re.sub(r"(?<=[\[(])\n *|,?\n *(?=[\])])", "", unparse(node)).split())
-    return text if isinstance(node, t.Number) else f"`{text}`"
+    text = text.replace(", }", " }")
+    return text if re.fullmatch(r"-?[\d.]*\d", text) and ".." not in text else f"`{text}`"
 
 
 def domain(node: t.Node) -> str:
@@ -101,6 +102,12 @@ def condition(node: t.Node) -> str:
             return f"{code(inner)} does not hold"
         case t.Call(t.Name("changed"), (inner,)):
             return f"{code(inner)} changes"
+        case t.Membership(inner, "in", t.Range(low, high)):
+            return f"{code(inner)} is from {code(low)} to {code(high)}"
+        case t.Call(t.Name("reached"), (phase,)):
+            return f"the criterion of {code(phase)} was reached"
+        case t.Unary("not", t.Call(t.Name("reached"), (phase,))):
+            return f"the criterion of {code(phase)} was not reached"
     return f"{code(node)} holds"
 
 
@@ -109,6 +116,18 @@ def value(node: t.Node) -> str:
         case t.Conditional(test, then, otherwise) if not isinstance(then, t.Conditional):
             last = "and otherwise " * (not isinstance(otherwise, t.Conditional))
             return f"{value(then)} if {condition(test)}, {last}{value(otherwise)}"
+        case t.Match(subject, arms) if all(isinstance(arm.pattern, t.Name) for arm in arms):
+            cases = [
+                (code(a.value), code(a.pattern)) for a in arms if isinstance(a.pattern, t.Name)
+            ]
+            listed = series((f"{result} for {label}" for result, label in cases), "or")
+            return f"what {code(subject)} selects ({listed})"
+        case t.Call(t.Name("outcome"), (inner,)):
+            return f"{code(inner)} after each action"
+        case t.Call(t.Name("seen"), (inner,)):
+            return f"{code(inner)} at each choice"
+        case t.Unary("not", t.Call(t.Name("reached"))) | t.Call(t.Name("reached")):
+            return f"whether {condition(node)}"
         case t.Call(t.Name("chance"), (p,)):
             return f"true with probability {code(p)}"
         case t.Call(t.Name("mean"), (t.Call(t.Name("first" | "last" as end), (what, count)),)):
@@ -134,7 +153,12 @@ def summary(node: t.Node) -> str:
                 case "sum", t.Call(t.Name("changed"), (what,)):
                     return f"the number of changes in {code(what)}{only}"
             if name in _SUMMARIES:
-                return _SUMMARIES[name].format(code(inner)) + only
+                return (
+                    _SUMMARIES[name].format(
+                        code(inner) if isinstance(inner, t.Conditional) else value(inner)
+                    )
+                    + only
+                )
             if name in _OF_CONDITIONS:
                 return _OF_CONDITIONS[name].format(condition(inner)) + only
     return value(node)

@@ -114,7 +114,7 @@ def about(node: t.Gamma, nodes: t.Nodes) -> str:
         return ""
     text = f"The mechanism `{name}` is defined in the spec."
     if not own:
-        text = f"Mechanism `{name}`: {found.span.comment}" if found.span.comment else ""
+        text = found.span.comment and f"(`{name}`: {found.span.comment})"
     given = [part.name.text for part in node.arguments or () if isinstance(part, t.Named)]
     params = [part for part in found.parts if isinstance(part, t.Param)]
     defaults = [
@@ -145,6 +145,4 @@ def change(node: t.Node) -> str:
                 for m in members
             )  # fmt: skip
             return f"in {code(name)}, {series(parts)}"
-        case t.Protocol():
-            return "the protocol is its own, as the spec gives it"
     return f"the {kind_of(node)} `{name_of(node)}` is its own, as the spec gives it"

@@ -155,4 +155,6 @@ def _published(axes: Axes, x: Reals, stated: list[Reals], width: float, ink: str
         axes.plot(x[points], low[points], zorder=5, clip_on=False, mec=ink, **_PUBLISHED)
     if (ranges := low < high).any():
         size = (high - low)[ranges]
-        axes.bar(x[ranges], size, width, low[ranges], fc="white", ec=ink, lw=1, zorder=1.9)
+        for bar in axes.bar(x[ranges], size, width, low[ranges], fc="white", ec=ink, zorder=1.9):
+            # Or the axis would end at it, and it would seem to go on below.
+            bar.sticky_edges.y[:] = []

@@ -218,13 +218,7 @@ def _varied(base: Experiment, settings: Values, sweeps: Values, only: Values) ->
     levels = {name: several(kept) for name, kept in (only or {}).items()}
     for name in (name for name, kept in levels.items() if not kept):
         raise UsageError(f"`only` keeps no level of `{name}`")
-    replaced = {*given, *axes}
-    return Experiment(
-        base.document,
-        {name: text for name, text in base.settings.items() if name not in replaced} | given,
-        {name: text for name, text in base.sweeps.items() if name not in replaced} | axes,
-        {name: kept for name, kept in base.only.items() if name not in replaced} | levels,
-    )
+    return base.varied(given, axes, levels)
 
 
 def _effort(replicates: int | None, workers: int | None) -> tuple[int | None, int | None]:

@@ -83,7 +83,7 @@ class Check(Shown):
         return not self.errors
 
     def _draw(self, screen: "Console") -> None:
-        from .cli.numbers import counted
+        from .analysis.numbers import counted
 
         _draw_diagnostics(screen, self.diagnostics)
         if self.safety:
@@ -212,8 +212,8 @@ class Results(Shown):
         return results_record(self.data)
 
     def _draw(self, screen: "Console") -> None:
+        from .analysis.numbers import counted
         from .analysis.summaries import describe
-        from .cli.numbers import counted
         from .cli.summary import show_results
 
         data = self.data

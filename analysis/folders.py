@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 from ..dsl import limits
@@ -14,13 +14,13 @@ from ..dsl.experiment import Experiment
 from ..dsl.loading import load, locate, read_file
 from ..dsl.source import Source
 from ..mechanisms import plugins
-from . import manifest, storage
-from .formats import FORMATS
+from . import manifest
 from .manifest import Manifest
 from .resolved import SPEC
-from .results import Results
 
-_Value = TypeVar("_Value")
+if TYPE_CHECKING:
+    from .results import Results
+
 UNFINISHED = "unfinished"
 """Holds the manifest and the rows until the run is complete."""
 
@@ -58,8 +58,11 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest.read((folder if is_finished(folder) else folder / UNFINISHED) / manifest.FILE)
 
 
-def load_results(folder: Path, rows: bool = False) -> Results:
+def load_results(folder: Path, rows: bool = False) -> "Results":
     """Nothing is run, and no plug-in is needed."""
+    from . import storage
+    from .formats import FORMATS
+
     record = read_manifest(folder)
     if not is_finished(folder):
         command = resume_command(folder)
@@ -85,7 +88,7 @@ def open_experiment(
 
     Its seed and replicates are in `read_manifest`. Its plug-ins must have been loaded already.
     """
-    record, settings, sweeps = read_manifest(folder), settings or {}, sweeps or {}
+    record = read_manifest(folder)
     recorded = {folder / name: digest for name, digest in record.files.items()}
 
     def read(path: Path, most: int = limits.FILE_BYTES) -> Source:
@@ -96,17 +99,11 @@ def open_experiment(
             )
         return source
 
-    def unchanged(old: Mapping[str, _Value]) -> dict[str, _Value]:
-        return {name: text for name, text in old.items() if name not in {*settings, *sweeps}}
-
     # A stored plug-in is code, so it runs only if the user has named it.
     if set(record.plugins.values()) - set(plugins.files().values()):
         words = shlex.join(_plugin_words(folder, record))
         message = f"the run in `{folder}` used plug-ins, which are Python code"
         raise UsageError(f"{message}; if you trust them, add `{words}`")
-    return Experiment(
-        replace(load(folder / SPEC, read), name=record.name),
-        {**unchanged(record.settings), **settings},
-        {**unchanged(record.sweeps), **sweeps},
-        {**unchanged(record.only), **(only or {})},
-    ).validated()
+    document = replace(load(folder / SPEC, read), name=record.name)
+    stored = Experiment(document, record.settings, record.sweeps, record.only)
+    return stored.varied(settings, sweeps, only).validated()

@@ -6,11 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..dsl import tree
+from ..dsl.checking.mechanisms import registered
 from ..dsl.experiment import Experiment
 from ..dsl.loading import Document, load
 from ..dsl.parser import parse
 from ..dsl.printer import unparse
 from ..dsl.source import NOWHERE, Source
+from ..mechanisms import registry
 
 SPEC, INPUTS = "spec.world", "inputs"
 _USED = f"{INPUTS}/used.world"
@@ -39,14 +41,28 @@ def resolve(experiment: Experiment) -> dict[str, str]:
 
     worked_in, remarks = _worked_in(experiment)
     declarations = tuple(map(rehomed, worked_in))
-    if document.borrowed:
-        files[_USED] = unparse(tree.Spec(None, document.borrowed, span=NOWHERE))
+    if borrowed := (*document.borrowed, *_shipped_mechanisms(document)):
+        files[_USED] = unparse(tree.Spec(None, borrowed, span=NOWHERE))
         declarations = (tree.Use(tree.Text(_USED, span=NOWHERE), span=NOWHERE), *declarations)
     else:
         del files[_USED]
     header = parse(document.source).header
     spec = tree.Spec(header and replace(header, base=None), declarations, span=NOWHERE)
     return {SPEC: remarks + unparse(spec), **files}
+
+
+def _shipped_mechanisms(document: Document) -> list[tree.Mechanism]:
+    """Those in the language that it binds, so that a later release cannot change a stored run."""
+    nodes = list(tree.walk(*document.declarations, *document.borrowed))
+    own = {node.name.text for node in nodes if isinstance(node, tree.Mechanism)}
+    bound = {node.mechanism.text for node in nodes if isinstance(node, tree.Gamma)}
+    sources = filter(None, map(registry.declaration, sorted(bound - own)))
+    found = [each for each in map(registered, sources) if not each.in_python]
+    # Beside a library's `define softmax(...)`, say, a mechanism would call that by mistake.
+    hiding = {
+        node.name for node in document.borrowed if isinstance(node, tree.Define | tree.TypeName)
+    }
+    return [each for each in found if hiding.isdisjoint(tree.walk(each))]
 
 
 def _worked_in(experiment: Experiment) -> tuple[tree.Nodes, str]:

@@ -56,11 +56,9 @@ def open_side(
         base = side.experiment
         own_settings, own_only = _chosen(choices, base)
         own = own_settings.keys() | own_only.keys()
-        settings = {**base.settings, **(settings or {}), **own_settings}
-        only = {**base.only, **(only or {}), **own_only}
-        sweeps = {key: text for key, text in base.sweeps.items() if key not in settings}
-        only = {key: levels for key, levels in only.items() if key not in settings}
-        experiment = Experiment(base.document, settings, sweeps, only).validated()
+        experiment = (
+            base.varied(settings, only=only).varied(own_settings, only=own_only).validated()
+        )
     except SpecError as problem:
         noted = (replace(each, notes=(*each.notes, f"in {name}")) for each in problem.diagnostics)
         raise SpecError(*noted) from None
@@ -138,7 +136,7 @@ def _earlier_run(spec: str) -> Side | None:
         return None
     record, note = folders.read_manifest(Path(spec)), ""
     if (version := record.versions.get("worldspec")) != __version__:
-        note = f"{spec} was run by worldspec {version}, whose own mechanisms may have differed"
+        note = f"{spec} was run by worldspec {version}, whose Python learners may have differed"
     experiment = folders.open_experiment(Path(spec))
     return Side(spec, experiment, spec, {}, record.seed, record.replicates, note)
 

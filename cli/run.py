@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from ..analysis import results
+from ..analysis.numbers import counted
 from ..analysis.replay import explained
 from ..analysis.results import Results
 from ..analysis.summaries import describe
@@ -22,7 +23,6 @@ from ..dsl.loading import Document, load
 from ..interpreter.machine import Fault
 from ..interpreter.runner import Chunk
 from . import options, terminal
-from .numbers import counted
 from .progress import progress_bar
 
 

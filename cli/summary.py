@@ -8,10 +8,10 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from ..analysis.numbers import binned, counted, decimals, number, sparkline
 from ..analysis.results import Results
 from ..analysis.summaries import Group, Summary, describe
 from ..dsl.excerpts import printable
-from .numbers import binned, counted, decimals, number, sparkline
 from .tables import Cell, show_note, show_table, without_repeats
 from .verdicts import show_verdict
 

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.text import Text
 
 from ..analysis.examination import Examination, examine
+from ..analysis.numbers import counted
 from ..dsl.excerpts import printable
 from . import options, terminal
-from .numbers import counted
 from .progress import progress_bar
 from .verdicts import show_verdict
 

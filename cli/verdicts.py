@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.text import Text
 
 from ..analysis.claims import Comparison, Sample, Verdict
+from ..analysis.numbers import decimals, number, p_value
 from ..analysis.summaries import describe
 from ..dsl.excerpts import printable
-from .numbers import decimals, number, p_value
 from .tables import Cell, show_note, show_table, without_repeats
 
 _MOST_ROWS = 24

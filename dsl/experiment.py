@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from typing import TypeVar
 
 from . import limits, tree, types
 from .checking.checker import Checked, check
@@ -18,6 +19,7 @@ from .source import Source
 from .types import Number
 from .variants import Key, key_of, kind_of, name_of, overlay
 
+T = TypeVar("T")
 DEFAULT_SEED = 1
 _DEEPEST_CALLS = 20_000
 
@@ -205,6 +207,25 @@ class Experiment:
             return self._subjects
         apart = sorted(factor.name.text for factor in self.factors if not factor.matched)
         return ",".join(f"{name}={condition.levels[name]}" for name in apart)
+
+    def varied(
+        self,
+        settings: Mapping[str, str] | None = None,
+        sweeps: Mapping[str, str] | None = None,
+        only: Mapping[str, Iterable[str]] | None = None,
+    ) -> "Experiment":
+        """With further choices. One about a parameter replaces all earlier ones about it."""
+        new = {*(settings or ()), *(sweeps or ())}
+
+        def laid(old: Mapping[str, T], over: Mapping[str, T] | None) -> dict[str, T]:
+            return {name: each for name, each in old.items() if name not in new} | dict(over or {})
+
+        return Experiment(
+            self.document,
+            laid(self.settings, settings),
+            laid(self.sweeps, sweeps),
+            laid(self.only, only),
+        )
 
     def on_subjects(self, subjects: str) -> "Experiment":
         """The same experiment, with these subjects in every condition."""

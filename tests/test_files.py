@@ -134,6 +134,7 @@ PAST = {
     " link l: when step == 0 -> e.t(3) after 19000000 steps",
     "holding": "mechanism m { memory v[0..10^12]: real = 0 holding 10^11 cells }"
     " entity e {} gamma e = m",
+    "a measure": "measure m[i in 1..1000] = step per step protocol { phase p for 10^9 steps }",
     "a cycle": "protocol { phase p for 5 trials {"
     " repeat 100000 times { repeat 100000 times { trial for 1 step } } } }",
 }

@@ -184,7 +184,9 @@ def test_resuming_gives_the_same_bytes(tmp_path, study, parquet, damage):
 def test_resuming_does_no_job_twice(tmp_path, monkeypatch):
     experiment, ran, run = Experiment(load("crib")).validated(), [], results.Runner.run
     interrupt(tmp_path, experiment, 150)
-    monkeypatch.setattr(results.Runner, "run", lambda self, job: ran.append(job) or run(self, job))
+    monkeypatch.setattr(
+        results.Runner, "run", lambda self, job, build: ran.append(job) or run(self, job)
+    )
     writing.write(tmp_path, experiment, 1, 300, existing="resume")
     assert 0 < sum(job.count for job in ran) <= 150
 

@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from ...cli.numbers import counted, decimals, number, p_value
 from ..claims import Comparison, Verdict
+from ..numbers import counted, decimals, number, p_value
 from ..results import Results
 from ..summaries import describe
 from .markup import Content, folded, prose, table, tag

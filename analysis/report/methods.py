@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ... import __version__
-from ...cli.numbers import counted
 from ...dsl import tree as t
 from ...dsl.experiment import Experiment
 from ...dsl.variants import Key, key_of, kind_of, name_of
+from ..numbers import counted
 from ..results import Results
 from . import world_text
 from .wording import (

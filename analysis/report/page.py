@@ -8,12 +8,12 @@ from itertools import islice
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from ...cli.numbers import counted
 from ...dsl.diagnostics import UsageError
 from ...dsl.experiment import Experiment
 from .. import folders, manifest
 from ..figures import files, gallery
 from ..figures.style import Plate
+from ..numbers import counted
 from ..resolved import SPEC
 from ..results import Results
 from ..summaries import describe

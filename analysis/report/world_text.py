@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ...cli.numbers import counted
 from ...dsl import catalogue
 from ...dsl import tree as t
 from ...dsl.variants import kind_of, name_of
+from ..numbers import counted
 from .wording import amount, code, condition, domain, each, effects, sentence, series, value
 
 

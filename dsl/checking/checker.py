@@ -288,6 +288,7 @@ class Checker:
         )
         self.each(self._check_shaping, found.tests)
         held = (value for gamma in gammas for value in gamma.memory + gamma.arguments)
+        self.each(partial(_check_length, found), found.measures)
         _check_size([*found.initial, *found.signals, *held])
         return found
 
@@ -384,3 +385,17 @@ def _check_size(held: Iterable[model.Value]) -> None:
         raise error(
             "limit", message, max(sizes, key=sizes.__getitem__).span, "this is the largest part"
         )
+
+
+def _check_length(found: model.Model, measure: model.Measure) -> None:
+    """Where the protocol alone shows that a measure is too long, do not wait for the run."""
+    period, count = measure.period, 0
+    for phase in (each for each in found.protocol if isinstance(each, model.Phase)):
+        certain = phase.unit == period.unit and phase.number in period.phases and not phase.until
+        if certain and isinstance(phase.count, terms.Const):
+            count += int(phase.count.value) // period.length
+        if phase.stop:
+            break
+    if count * measure.cells > limits.RESULT_CELLS:
+        message = f"`{measure.name}` needs over {limits.RESULT_CELLS:,} cells for one replicate"
+        raise error("limit", message, measure.span, hint="measure it in longer blocks")

@@ -6,6 +6,7 @@ entry is filled at its first use, so a fault happens just where it would without
 
 import math
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from ...dsl import terms, types
 from ...dsl.terms import Term
@@ -17,6 +18,7 @@ from .unit import Env, View, is_real, range_of
 _WORTH_IT = 60
 _MOST_CELLS = 2_000_000
 _MOST_KEYS = 16
+_COSTS = WeakKeyDictionary[terms.Definition, int]()
 _IMPURE = (
     terms.Draw,
     terms.Pick,
@@ -35,7 +37,9 @@ def cost(term: Term) -> int:
         case terms.Index(array=array, index=index):
             return 1 + cost(index) + cost(array) // types.size(types.dimensions(array.type)[0])
         case terms.Call(definition=definition):
-            own = cost(definition.body)
+            if definition not in _COSTS:
+                _COSTS[definition] = cost(definition.body)
+            own = _COSTS[definition]
         case terms.Op() | terms.If() | terms.Fit() | terms.Within() | terms.Draw():
             own = 1
         case _:

@@ -34,7 +34,7 @@ class Entity:
     def __init__(self, node: tree.Entity, outer: Scope) -> None:
         self.node, self.name, self.context = node, node.name.text, outer.context
         self.scope = outer.child()
-        self.scope.owner, self.scope.entity = self.name, True
+        self.scope.owner = self.name
         self.binders = tuple(domains.bind(node.dimensions, self.scope))
         domains.within_limit([binder.type for binder in self.binders], node.name.span)
         self.own = tuple(terms.local(binder, node.name.span) for binder in self.binders)
@@ -49,7 +49,7 @@ class Entity:
         self.signals: dict[str, Term] = {}
         self.sensed: dict[Variable, list[Terms]] = {}
         """Each signal that it senses, with the instances named as its sources."""
-        self.scope.unsensed = self._unsensed
+        self.scope.entity, self.scope.unsensed = True, self._unsensed
         self.sensing = self.scope.child()
         self.frozen = definitions.variable(
             replace(node.name, text="frozen"), "switch", types.BOOL, self.scope, self.binders

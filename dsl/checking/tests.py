@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from .. import limits, model, terms, tree, types
-from ..diagnostics import error, unknown
+from ..diagnostics import SpecError, error, unknown
 from ..faults import FAULTS
 from ..terms import Binder, Term, Variable
 from ..types import REAL, Array
@@ -25,6 +25,8 @@ def test(
     learners = [name for name, entity in entities.items() if entity.bindings or entity.unbound]
     for name in node.using or ():
         if name.text not in ("protocol", *learners):
+            if (lazy := outer.find(name.text)) and lazy.failed:
+                raise SpecError
             message = f"`{name.text}` is neither `protocol` nor an entity with a mechanism"
             raise unknown(message, name.text, name.span, ["protocol", *learners])
     if node.fault and node.fault.text not in FAULTS:

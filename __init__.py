@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import Spec, check, diff, load, open_results, parse
-    from .displays import Check, Diff, Figures, Results, Table, Tested, Trace
+    from .api.displays import Check, Diff, Figures, Results, Table, Tested, Trace
+    from .api.specs import Spec, check, diff, load, open_results, parse
     from .dsl.diagnostics import Diagnostic, SpecError, UsageError
+    from .interpreter.driving.stepping import Subject
     from .interpreter.machine import Fault
-    from .interpreter.stepping import Subject
     from .mechanisms.plugins import Plugin
 
 __version__ = "0.1.0"
@@ -25,17 +25,17 @@ _HOMES = {
     "SpecError": "dsl.diagnostics",
     "UsageError": "dsl.diagnostics",
     "Plugin": "mechanisms.plugins",
-    "Figures": "displays",
-    "Table": "displays",
+    "Figures": "api.displays",
+    "Table": "api.displays",
 }
-"""Of those that are not to come from `api`."""
+"""Of those that are not to come from `api.specs`."""
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.specs')}"), name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..dsl import model, tree
 from ..dsl.experiment import Condition, Experiment
+from ..dsl.formatting.printer import unparse
 from ..dsl.model import Selection
-from ..dsl.printer import unparse
 from .statistics import Finding, Outcome, Question, compare, contrast, finite
 from .summaries import Reals
 

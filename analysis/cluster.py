@@ -21,8 +21,8 @@ from ..interpreter.machine import Fault
 from ..interpreter.runner import Chunk, Job, Runner
 from ..mechanisms import plugins
 from .extras import extra
-from .provenance import plugin_files
-from .resolved import reload, resolve
+from .output.provenance import plugin_files
+from .output.resolved import reload, resolve
 
 _SECONDS_TO_CONNECT, _JOBS_PER_THREAD, _RUNNERS_KEPT = 10, 3, 4
 

@@ -5,7 +5,7 @@ import shlex
 from ..dsl.excerpts import short_path
 from ..dsl.experiment import Experiment
 from ..interpreter.machine import Fault
-from .provenance import plugin_files
+from .output.provenance import plugin_files
 
 _STEPS_BEFORE = 3
 

@@ -4,8 +4,9 @@ import time
 
 import gymnasium
 import numpy as np
-import worldspec
 from gymnasium.envs.toy_text.cliffwalking import CliffWalkingEnv
+
+import worldspec
 
 COPIES = 1024
 ROUNDS = 5

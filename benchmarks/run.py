@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from timing import best, command, cpu_of, once
+
 from worldspec.analysis import results
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load, locate
-from worldspec.interpreter import native
+from worldspec.interpreter.native import library as native
 from worldspec.interpreter.program import Program
 
 WORLDS = Path(__file__).parent / "worlds"

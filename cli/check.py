@@ -92,7 +92,7 @@ class _Report:
 
     def search(self, experiment: Experiment, effort: float) -> None:
         """In JSON a verdict is one more entry, with the severity `note`."""
-        from ..analysis import safety
+        from ..analysis.deep import safety
 
         found, source = safety.check_deeply(experiment, effort), experiment.document.source
         self.add(found.diagnostics)

@@ -5,10 +5,10 @@ from dataclasses import asdict
 
 import click
 
-from ..analysis.comparison import Comparison
-from ..analysis.sides import Side, open_side, split_choices
-from ..dsl.change_table import tabulate
+from ..analysis.comparing.comparison import Comparison
+from ..analysis.comparing.sides import Side, open_side, split_choices
 from ..dsl.diagnostics import SpecError, UsageError
+from ..dsl.diffing.change_table import tabulate
 from ..dsl.excerpts import printable
 from . import diff_page, diff_report, options, terminal
 from .diff_page import Block, Heading, Line

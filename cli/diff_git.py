@@ -4,9 +4,9 @@ import difflib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..analysis.sides import Side
-from ..dsl.changes import compare
+from ..analysis.comparing.sides import Side
 from ..dsl.diagnostics import SpecError, UsageError
+from ..dsl.diffing.changes import compare
 from ..dsl.experiment import Experiment
 from ..dsl.loading import decode, load
 from .diff_page import Block, Line

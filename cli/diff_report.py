@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ..analysis.sides import Side
-from ..dsl.change_table import tabulate
-from ..dsl.changes import Change
-from ..dsl.differences import clipped
+from ..analysis.comparing.sides import Side
+from ..dsl.diffing.change_table import tabulate
+from ..dsl.diffing.changes import Change
+from ..dsl.diffing.differences import clipped
 from ..dsl.source import NOWHERE, Span
 from .diff_page import Block, Excerpt, Heading, Line, Table
 

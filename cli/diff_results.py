@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
+from ..analysis.comparing.paired import PairedDifference, PairedRun
+from ..analysis.comparing.parting import Outcome, Parting
+from ..analysis.comparing.sides import Side
 from ..analysis.numbers import MISSING, counted, decimals, number
-from ..analysis.paired import PairedDifference, PairedRun
-from ..analysis.parting import Outcome, Parting
-from ..analysis.sides import Side
 from ..analysis.summaries import describe
 from .diff_page import Block, Heading, Line, Table
 from .diff_report import location, place

@@ -10,7 +10,7 @@ import click
 from ..dsl import limits
 from ..dsl.diagnostics import SpecError, UsageError
 from ..dsl.excerpts import printable
-from ..dsl.reformatting import format_bytes, format_file
+from ..dsl.formatting.reformatting import format_bytes, format_file
 from . import options, terminal
 
 

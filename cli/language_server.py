@@ -15,12 +15,13 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path, to_fs_path
 
 from .. import __version__
-from ..dsl import catalogue, completion, highlighting, limits, tree, types
+from ..dsl import catalogue, limits, tree, types
 from ..dsl.diagnosis import Diagnosis, diagnose
 from ..dsl.diagnostics import Diagnostic, SpecError
+from ..dsl.editing import completion, highlighting
+from ..dsl.editing.navigation import Index
+from ..dsl.formatting.reformatting import format_bytes
 from ..dsl.loading import Document, decode, load, read_file, source_of
-from ..dsl.navigation import Index
-from ..dsl.reformatting import format_bytes
 from ..dsl.source import Source, Span
 
 _PAUSE = 0.2

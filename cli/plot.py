@@ -8,9 +8,10 @@ from pathlib import Path
 
 import click
 
-from ..analysis import folders, results
+from ..analysis import results
+from ..analysis.output import folders
+from ..analysis.output.resolved import SPEC
 from ..analysis.replay import explained
-from ..analysis.resolved import SPEC
 from ..dsl.diagnostics import UsageError
 from ..dsl.excerpts import printable
 from ..dsl.experiment import Experiment

@@ -99,7 +99,7 @@ def _say(message: str) -> None:
 def _is_folder(call: _Call) -> bool:
     if not Path(call.spec).is_dir():
         return False
-    from ..analysis.folders import names_output
+    from ..analysis.output.folders import names_output
 
     return (call.resume and not call.out) or names_output(call.spec)
 
@@ -111,8 +111,8 @@ def _open_spec(call: _Call) -> Experiment:
 
 def _open_folder(call: _Call, own_seed: bool) -> tuple[_Call, Experiment]:
     """A folder supplies whatever the command line leaves out."""
-    from ..analysis import folders, manifest
-    from ..analysis.resolved import SPEC
+    from ..analysis.output import folders, manifest
+    from ..analysis.output.resolved import SPEC
 
     folder = Path(call.spec)
     record = folders.read_manifest(folder)
@@ -178,8 +178,8 @@ def _run(call: _Call, experiment: Experiment) -> Results:
 
 
 def _write(call: _Call, experiment: Experiment, folder: Path) -> Results:
-    from ..analysis.formats import Csv
-    from ..analysis.writing import write
+    from ..analysis.output.formats import Csv
+    from ..analysis.output.writing import write
 
     with _advice_on_resuming(folder), progress_bar() as progress:
         found = write(
@@ -195,7 +195,7 @@ def _write(call: _Call, experiment: Experiment, folder: Path) -> Results:
 
 @contextmanager
 def _advice_on_resuming(folder: Path) -> Iterator[None]:
-    from ..analysis import folders
+    from ..analysis.output import folders
 
     try:
         yield

@@ -11,17 +11,17 @@ from itertools import islice
 import click
 from rich.live import Live
 
-from ..analysis import narration
-from ..analysis.narration import Fact, Narrator
+from ..analysis.traces import narration
+from ..analysis.traces.narration import Fact, Narrator
 from ..dsl import excerpts
 from ..dsl.diagnostics import UsageError
 from ..dsl.experiment import Experiment
 from ..dsl.limits import REPLICATES
 from ..dsl.loading import load
 from ..interpreter.machine import Fault
-from ..interpreter.recorder import NEVER, Window
-from ..interpreter.trace_records import Record
-from ..interpreter.tracing import Tracer
+from ..interpreter.tracing.recorder import NEVER, Window
+from ..interpreter.tracing.records import Record
+from ..interpreter.tracing.tracer import Tracer
 from . import options, terminal
 from .trace_page import Line, Page, period
 

@@ -8,13 +8,13 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.segment import Segment, Segments
 
-from ..analysis import pictures
-from ..analysis.abridging import Writer
-from ..analysis.narration import Fact, Moved, Quantity, merged
+from ..analysis.traces import pictures
+from ..analysis.traces.abridging import Writer
+from ..analysis.traces.narration import Fact, Moved, Quantity, merged
 from ..dsl import model, types
 from ..dsl.excerpts import Piece, printable
 from ..interpreter.machine import Moment
-from ..interpreter.trace_records import Picture, Record
+from ..interpreter.tracing.records import Picture, Record
 
 Line = list[Piece]
 _STYLES = {

@@ -8,7 +8,7 @@ from .diagnostics import Diagnostic, SpecError
 from .experiment import Experiment
 from .loading import Reader, load, read_file
 from .source import Source
-from .warnings import warnings
+from .warnings.finding import warnings
 
 
 @dataclass(frozen=True)

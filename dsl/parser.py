@@ -76,7 +76,7 @@ def parse_part(source: Source, start: str) -> tree.Node:
                 raise too_deep(Span(source, token.start_pos or 0, token.end_pos or 0))
         parsed = parser.feed_token(_end(source))
     except UnexpectedInput:
-        from .syntax_errors import syntax_errors
+        from .syntax.errors import syntax_errors
 
         raise SpecError(*syntax_errors(source, start)) from None
     return _build(parsed, source)

@@ -5,8 +5,8 @@ import threading
 
 from ..dsl.model import Model
 from .jobs import Job
-from .lockstep import Unsuited
 from .lowering.unit import Build
+from .native.lockstep import Unsuited
 from .program import Program
 
 QUICK, PLAIN, LOCKSTEP = Build(quick=True), Build(), Build(lockstep=True)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from ..dsl import model, terms
 from ..dsl.experiment import Condition, Experiment
-from .ir import LANES
 from .lowering import summaries
 from .lowering.step import step_cost
+from .native.ir import LANES
 
 _LEAST_STEPS, _MOST_WORK, _MOST_VALUES, _SHARES = 20_000, 10**10, 2_000_000, 32
 _UNKNOWN_LENGTH, _PYTHON_STEP = 1000, 5000

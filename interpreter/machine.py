@@ -17,9 +17,9 @@ from ..dsl.terms import Variable
 from ..dsl.types import Number
 from ..mechanisms import registry
 from ..mechanisms.interface import Field, Hook, Site
-from .ir import LANES, Slot
 from .lowering.randomness import hashed
 from .lowering.unit import GROW, Note, is_real, sparse_cells
+from .native.ir import LANES, Slot
 from .program import Program
 
 _HOST = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_int64] * 5)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from ..dsl.model import Model
-from . import llvm, lockstep
-from .layout import lay_out
 from .lowering.assemble import Lowering
 from .lowering.unit import Build
-from .native import library
+from .native import llvm, lockstep
+from .native.layout import lay_out
+from .native.library import library
 
 
 class Program:

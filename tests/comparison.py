@@ -4,6 +4,7 @@ import math
 from collections import Counter
 
 import numpy as np
+
 from worldspec.dsl import types
 from worldspec.interpreter.engine import LOCKSTEP, PLAIN
 from worldspec.interpreter.lowering.unit import Build

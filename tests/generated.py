@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass, replace
 
 from hypothesis import strategies
+
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.faults import FAULTS
 from worldspec.dsl.loading import load, source_of

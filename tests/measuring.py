@@ -1,6 +1,7 @@
 """Runs a spec's text, and gives what it measured."""
 
 import numpy as np
+
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load, source_of
 from worldspec.interpreter.runner import Job, Runner

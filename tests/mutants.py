@@ -4,9 +4,9 @@ import random
 from dataclasses import dataclass, replace
 
 from worldspec.dsl import tree as t
+from worldspec.dsl.formatting.printer import unparse
 from worldspec.dsl.loading import load
 from worldspec.dsl.parser import parse
-from worldspec.dsl.printer import unparse
 from worldspec.dsl.source import NOWHERE, Source
 from worldspec.dsl.variants import key_of
 from worldspec.mechanisms import registry

@@ -8,6 +8,7 @@ import sys
 import time
 
 from click.testing import CliRunner
+
 from worldspec.cli.main import main
 
 COMMAND = [sys.executable, "-m", "worldspec"]

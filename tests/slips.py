@@ -16,7 +16,7 @@ from worldspec.dsl.diagnosis import diagnose
 from worldspec.dsl.excerpts import as_data, plain
 from worldspec.dsl.loading import read_file
 from worldspec.dsl.source import Source
-from worldspec.dsl.syntax_reader import END, Lexer, kinds
+from worldspec.dsl.syntax.reader import END, Lexer, kinds
 from worldspec.interpreter.lowering.unit import Build
 from worldspec.interpreter.program import Program
 from worldspec.paths import LIBRARY, SPECS

@@ -9,8 +9,9 @@ import numpy as np
 import pandas
 import pyarrow.parquet
 import pytest
-import worldspec
 from click.testing import CliRunner
+
+import worldspec
 from worldspec import Fault, SpecError, UsageError
 from worldspec.cli.main import main
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from worldspec import caching
 from worldspec.caching import cached
 

@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 import pytest
 from scipy import stats
+
 from worldspec.analysis import results
 from worldspec.analysis.statistics import Question, compare
 from worldspec.dsl.experiment import Experiment

@@ -6,7 +6,8 @@ import sys
 import time
 
 import pytest
-from worldspec.analysis import writing
+
+from worldspec.analysis.output import writing
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load, locate
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+
 from worldspec.analysis.statistics import Question, contrast
 
 from .running import as_json, as_rows, call, save

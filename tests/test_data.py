@@ -6,6 +6,7 @@ import io
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from worldspec.dsl.data import read_columns
 from worldspec.dsl.diagnostics import SpecError
 from worldspec.dsl.experiment import Experiment

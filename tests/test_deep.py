@@ -3,7 +3,8 @@
 from random import Random
 
 import pytest
-from worldspec.analysis.safety import check_deeply
+
+from worldspec.analysis.deep.safety import check_deeply
 from worldspec.dsl.experiment import DEFAULT_SEED, Experiment
 from worldspec.dsl.loading import load, source_of
 from worldspec.interpreter.search.explorer import Explorer

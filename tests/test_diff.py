@@ -4,14 +4,15 @@ import typing
 from dataclasses import fields, replace
 
 import pytest
+
 from worldspec.dsl import tree
-from worldspec.dsl.change_table import tabulate
-from worldspec.dsl.changes import compare
-from worldspec.dsl.edits import edits
+from worldspec.dsl.diffing.change_table import tabulate
+from worldspec.dsl.diffing.changes import compare
+from worldspec.dsl.diffing.edits import edits
+from worldspec.dsl.diffing.normal_form import Normaliser
+from worldspec.dsl.diffing.pairing import pairs
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load, shipped
-from worldspec.dsl.normal_form import Normaliser
-from worldspec.dsl.pairing import pairs
 from worldspec.dsl.records import record
 from worldspec.dsl.source import NOWHERE, Source
 

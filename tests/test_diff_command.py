@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+
 from worldspec.cli.main import main
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load, shipped
-from worldspec.interpreter.trace_records import Change
-from worldspec.interpreter.tracing import Tracer
+from worldspec.interpreter.tracing.records import Change
+from worldspec.interpreter.tracing.tracer import Tracer
 
 CRIB = shipped()["crib"].read_text()
 COIN = """

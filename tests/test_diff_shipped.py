@@ -8,9 +8,10 @@ import random
 from itertools import islice
 
 import pytest
+
 from worldspec.analysis import results
-from worldspec.dsl.changes import compare
 from worldspec.dsl.diagnostics import SpecError, UsageError
+from worldspec.dsl.diffing.changes import compare
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load, read_file, shipped
 from worldspec.interpreter.machine import Fault

@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load
 from worldspec.interpreter.testing import run_tests

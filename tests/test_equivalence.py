@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from worldspec.analysis.equivalence import compare
+
+from worldspec.analysis.deep.equivalence import compare
 from worldspec.dsl.diagnostics import UsageError
 
 from .test_deep import experiment

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from worldspec.cli.explain import explanations
 from worldspec.dsl.faults import FAULTS
 from worldspec.paths import ROOT

@@ -12,6 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.text import Text
 from scipy import stats
+
 from worldspec.analysis.figures.files import render
 from worldspec.analysis.figures.gallery import plates
 from worldspec.analysis.results import run

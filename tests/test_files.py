@@ -5,6 +5,7 @@ import subprocess
 import unicodedata
 
 import pytest
+
 from worldspec.dsl import limits
 from worldspec.dsl.diagnosis import diagnose
 from worldspec.dsl.source import Source

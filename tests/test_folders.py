@@ -9,7 +9,9 @@ import sys
 import numpy as np
 import pytest
 import yaml
-from worldspec.analysis import folders, results, writing
+
+from worldspec.analysis import results
+from worldspec.analysis.output import folders, writing
 from worldspec.analysis.records import results_record
 from worldspec.dsl.diagnostics import UsageError
 from worldspec.dsl.experiment import Experiment

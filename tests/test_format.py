@@ -5,12 +5,14 @@ from collections import defaultdict
 from functools import cache
 
 import pytest
-from worldspec.dsl import formatter, tree
+
+from worldspec.dsl import tree
 from worldspec.dsl.diagnostics import SpecError
-from worldspec.dsl.formatter import format_source
-from worldspec.dsl.layout import WIDTH
+from worldspec.dsl.formatting import formatter
+from worldspec.dsl.formatting.formatter import format_source
+from worldspec.dsl.formatting.layout import WIDTH
+from worldspec.dsl.formatting.printer import unparse
 from worldspec.dsl.parser import grammar, parse, parse_part
-from worldspec.dsl.printer import unparse
 from worldspec.dsl.source import Source
 from worldspec.paths import ROOT, SPECS
 

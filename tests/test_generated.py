@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings, strategies
+
 from worldspec.dsl import tree
+from worldspec.dsl.formatting.printer import unparse
 from worldspec.dsl.loading import source_of
 from worldspec.dsl.parser import parse
-from worldspec.dsl.printer import unparse
 from worldspec.interpreter.machine import Fault
 
 from .comparison import compare_builds, compare_runs, compare_steps, measured

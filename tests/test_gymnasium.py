@@ -5,13 +5,14 @@ import sys
 
 import numpy as np
 import pytest
-import worldspec
 from gymnasium import spaces
 from gymnasium.envs.toy_text.cliffwalking import CliffWalkingEnv
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector.utils import iterate
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
+
+import worldspec
 from worldspec import Fault, SpecError, UsageError
 from worldspec.dsl import types
 from worldspec.dsl.loading import shipped

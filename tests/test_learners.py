@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from worldspec.dsl import tree
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load

@@ -7,6 +7,7 @@ import sys
 import pytest
 import yaml
 from click.testing import CliRunner
+
 from worldspec.cli.main import COMMANDS, main
 from worldspec.dsl import catalogue
 from worldspec.dsl.loading import read_file

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load, shipped
 from worldspec.dsl.source import Source

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from lsprotocol import types as lsp
 from pygls.lsp.client import LanguageClient
+
 from worldspec.cli.main import main
 
 SPEC = """use compass

@@ -1,6 +1,7 @@
 """`mental_simulation` on small cases worked by hand, and its faults."""
 
 import pytest
+
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load
 from worldspec.dsl.source import Source

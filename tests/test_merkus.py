@@ -4,6 +4,7 @@ from functools import reduce
 
 import numpy as np
 import pytest
+
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load
 from worldspec.dsl.source import Source

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+
 from worldspec.cli.explain import explanations
 
 from . import slips

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+
 from worldspec.cli.main import main
 from worldspec.dsl import templates
 from worldspec.dsl.loading import load

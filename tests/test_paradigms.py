@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from worldspec.analysis.examination import examine
 from worldspec.paths import SPECS
 

@@ -12,6 +12,7 @@ from textwrap import dedent, indent
 
 import numpy as np
 import pytest
+
 from worldspec.analysis.auditing import check_plugins
 from worldspec.dsl.diagnostics import SpecError, UsageError
 from worldspec.dsl.experiment import Experiment

@@ -6,6 +6,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 from scipy import stats
+
 from worldspec.dsl.diagnostics import SpecError
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from worldspec.interpreter.machine import Fault
 
 from .test_learners import measured

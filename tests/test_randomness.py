@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from worldspec.interpreter.ir import Function
+
 from worldspec.interpreter.lowering import randomness
 from worldspec.interpreter.machine import Machine
+from worldspec.interpreter.native.ir import Function
 from worldspec.interpreter.program import Program
 from worldspec.interpreter.runner import Job, Runner
 

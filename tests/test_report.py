@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
+
 from worldspec.analysis.report.diagram import Arrow, arrows, diagram
 from worldspec.analysis.report.methods import methods
 from worldspec.analysis.report.wording import condition

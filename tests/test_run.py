@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from worldspec.analysis import results
 from worldspec.analysis.csv_text import field
 from worldspec.dsl.experiment import Experiment

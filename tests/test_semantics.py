@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from worldspec.dsl.excerpts import plain
 from worldspec.dsl.experiment import DEFAULT_SEED, Experiment
 from worldspec.dsl.loading import load

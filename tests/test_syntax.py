@@ -5,11 +5,12 @@ import subprocess
 import sys
 
 import pytest
+
 from worldspec.dsl import limits
 from worldspec.dsl.diagnostics import SpecError
 from worldspec.dsl.parser import grammar, parse, parse_part
 from worldspec.dsl.source import Source
-from worldspec.dsl.syntax_errors import MOST
+from worldspec.dsl.syntax.errors import MOST
 from worldspec.paths import ROOT, SPECS
 
 CRIB = (SPECS / "crib.world").read_text(encoding="utf-8")

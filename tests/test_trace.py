@@ -8,14 +8,15 @@ from itertools import islice
 
 import pytest
 from click.testing import CliRunner
+
 from worldspec.cli.main import main
 from worldspec.dsl.experiment import Experiment
 from worldspec.dsl.loading import load
 from worldspec.dsl.source import Source
-from worldspec.interpreter.recorder import NEVER, Window
 from worldspec.interpreter.runner import Job, Runner
-from worldspec.interpreter.trace_records import Change
-from worldspec.interpreter.tracing import Tracer
+from worldspec.interpreter.tracing.recorder import NEVER, Window
+from worldspec.interpreter.tracing.records import Change
+from worldspec.interpreter.tracing.tracer import Tracer
 
 WALK = """
 mechanism tally {

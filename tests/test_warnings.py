@@ -3,10 +3,11 @@
 from random import Random
 
 import pytest
+
 from worldspec.dsl.diagnosis import diagnose
 from worldspec.dsl.loading import shipped, source_of
-from worldspec.dsl.possibilities import Possibilities
 from worldspec.dsl.types import scalar
+from worldspec.dsl.warnings.possibilities import Possibilities
 
 from . import generated, oracle
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from click.testing import CliRunner
+
 from worldspec.cli.main import main
 from worldspec.mechanisms import plugins
 from worldspec.paths import SPECS

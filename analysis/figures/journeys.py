@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ...dsl import model, tree, types
 from ...dsl.experiment import Condition, Experiment
-from ...interpreter.recorder import Window
-from ...interpreter.trace_records import Picture, Reading, Record
-from ...interpreter.tracing import Tracer
+from ...interpreter.tracing.recorder import Window
+from ...interpreter.tracing.records import Picture, Reading, Record
+from ...interpreter.tracing.tracer import Tracer
 
 REPLICATE, MOST_STEPS, FEW_TRIALS, MOST_PHASES = 0, 500, 4, 8
 

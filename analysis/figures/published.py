@@ -6,7 +6,7 @@ from itertools import product
 
 from ...dsl import tree
 from ...dsl.experiment import Experiment
-from ...dsl.printer import unparse
+from ...dsl.formatting.printer import unparse
 from ..claims import Comparison, Verdict
 from ..results import Results
 from .tables import OVERALL, Axis, Table

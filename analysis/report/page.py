@@ -10,11 +10,11 @@ from xml.etree.ElementTree import Element, tostring
 
 from ...dsl.diagnostics import UsageError
 from ...dsl.experiment import Experiment
-from .. import folders, manifest
 from ..figures import files, gallery
 from ..figures.style import Plate
 from ..numbers import counted
-from ..resolved import SPEC
+from ..output import folders, manifest
+from ..output.resolved import SPEC
 from ..results import Results
 from ..summaries import describe
 from . import findings

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from ...dsl import tree as t
-from ...dsl.printer import unparse
+from ...dsl.formatting.printer import unparse
 
 _RELATIONS = {
     "==": "is", "!=": "is not", "<": "is below", "<=": "is at most", ">": "is above",

@@ -8,9 +8,9 @@ from ...dsl import types
 from ...dsl.operations import OPERATIONS
 from ...dsl.source import Span
 from ...dsl.types import IntSet, Type
-from .. import ranges
-from ..builder import Builder, Value
-from ..ir import HIGHEST, HUGE, LOWEST
+from ..native import ranges
+from ..native.builder import Builder, Value
+from ..native.ir import HIGHEST, HUGE, LOWEST
 from .unit import Env, range_of
 
 _DENSE_SET = 4096

@@ -7,7 +7,7 @@ in lock step each is joined by the seven after it. A driven one also exports `st
 """
 
 from ...dsl import model, types
-from ..ir import Function
+from ..native.ir import Function
 from . import tests, values
 from .protocol import Protocol
 from .sampling import Sampler

@@ -6,7 +6,7 @@ from functools import partial
 
 from ...dsl import model, terms, types
 from ...dsl.terms import Binder, Terms, Variable
-from ..builder import Value
+from ..native.builder import Value
 from . import cells, memo, values
 from .unit import Env, Note, View
 

@@ -5,7 +5,7 @@ import math
 from ...dsl import terms, types
 from ...dsl.diagnostics import Diagnostic
 from ...dsl.terms import Variable
-from ..builder import Operand, Value
+from ..native.builder import Operand, Value
 from .randomness import GOLDEN
 from .unit import Env, Unit, View, is_real, range_of, sparse_cells, sparse_room
 

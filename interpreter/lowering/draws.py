@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from ...dsl import terms
-from ..builder import Operand, Value
-from ..ir import HIGHEST, HUGE, LANES
+from ..native.builder import Operand, Value
+from ..native.ir import HIGHEST, HUGE, LANES
 from . import arithmetic
 from .randomness import bits, fraction, output
 from .unit import Env, View

@@ -13,8 +13,8 @@ from ...dsl.diagnostics import Diagnostic
 from ...dsl.terms import Variable
 from ...dsl.types import Type
 from ...dsl.viewpoint import Viewpoint
-from ..builder import Operand, Value
-from ..ir import Function, Snapshot
+from ..native.builder import Operand, Value
+from ..native.ir import Function, Snapshot
 from . import arithmetic, cells, gammas, values
 from .assemble import Lowering
 from .unit import Env, View, is_real, range_of

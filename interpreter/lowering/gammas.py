@@ -9,7 +9,7 @@ from ...dsl import model, terms, types
 from ...dsl.diagnostics import Diagnostic
 from ...dsl.terms import Terms, Variable
 from ...mechanisms.interface import DONE, Event, Look
-from ..builder import Operand, Value
+from ..native.builder import Operand, Value
 from . import arithmetic, blocks, cells, randomness, stage, values
 from .unit import Env, Note, Unit, View, is_real, range_of
 

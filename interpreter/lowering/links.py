@@ -7,8 +7,8 @@ from functools import partial
 
 from ...dsl import model, terms, types
 from ...dsl.terms import Variable
-from ..builder import Value
-from ..ir import Slot
+from ..native.builder import Value
+from ..native.ir import Slot
 from . import arithmetic, blocks, cells, stage, values
 from .unit import Env, Note, Unit, View, is_real, range_of
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from ...dsl import terms, types
 from ...dsl.terms import Term
 from ...dsl.types import Array, Type
-from ..builder import Value
+from ..native.builder import Value
 from . import arithmetic, cells, values
 from .unit import Env, View, is_real, range_of
 

@@ -11,9 +11,9 @@ from functools import partial
 from ...dsl import model, terms, types
 from ...dsl.terms import Term, Terms, Variable
 from ...mechanisms.interface import Event
-from .. import ir
-from ..builder import Operand, Value
-from ..ir import Function
+from ..native import ir
+from ..native.builder import Operand, Value
+from ..native.ir import Function
 from . import arithmetic, blocks, cells, gammas, links, randomness, stage, values
 from .sampling import Sampler
 from .step import Step

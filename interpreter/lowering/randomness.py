@@ -7,7 +7,7 @@ on any other. SplitMix64 is from Steele, Lea and Flood (2014), with Vigna's cons
 from hashlib import blake2b
 from itertools import takewhile
 
-from ..builder import Operand, Value
+from ..native.builder import Operand, Value
 from .unit import Env, Unit
 
 GOLDEN = 0x9E3779B97F4A7C15

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...dsl import model, terms, types
-from ..builder import Value
-from ..ir import HUGE
+from ..native.builder import Value
+from ..native.ir import HUGE
 from . import arithmetic, draws, values
 from .unit import Env, Note, View
 

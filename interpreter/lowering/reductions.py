@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from ...dsl import limits, terms, types
 from ...dsl.terms import Over, Term
-from ..builder import Value
-from ..ir import HIGHEST, HUGE, LOWEST
+from ..native.builder import Value
+from ..native.ir import HIGHEST, HUGE, LOWEST
 from . import arithmetic, draws, values
 from .unit import Env, View, is_real
 

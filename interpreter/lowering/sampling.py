@@ -6,8 +6,8 @@ from functools import partial
 
 from ...dsl import model, terms, types
 from ...dsl.terms import Aggregate, Earlier, Term
-from ..builder import Operand, Value
-from ..ir import HIGHEST, HUGE, LOWEST
+from ..native.builder import Operand, Value
+from ..native.ir import HIGHEST, HUGE, LOWEST
 from . import arithmetic, cells, values
 from .unit import Env, Unit, View, is_real, range_of
 

@@ -9,8 +9,8 @@ from itertools import combinations
 from ...dsl import model, terms, types
 from ...dsl.diagnostics import Diagnostic
 from ...dsl.terms import Variable
-from ..builder import Value
-from ..ir import Slot
+from ..native.builder import Value
+from ..native.ir import Slot
 from . import blocks, cells, values
 from .blocks import Path
 from .unit import Env, Note, View, is_real

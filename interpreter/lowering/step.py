@@ -9,8 +9,8 @@ from functools import partial
 
 from ...dsl import model, terms, types
 from ...dsl.terms import Term, Variable
-from ..builder import Operand, Value
-from ..ir import Function
+from ..native.builder import Operand, Value
+from ..native.ir import Function
 from . import blocks, gammas, links, memo, rates, stage, values
 from .sampling import Sampler
 from .unit import Env, Note, Unit

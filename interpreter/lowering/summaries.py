@@ -11,8 +11,8 @@ from dataclasses import replace
 
 from ...dsl import model, terms, types
 from ...dsl.terms import Term
-from ..builder import Value
-from ..ir import HUGE, Function, Slot
+from ..native.builder import Value
+from ..native.ir import HUGE, Function, Slot
 from . import arithmetic, sampling, values
 from .sampling import Sampler
 from .unit import Env, Unit, is_real

@@ -10,8 +10,8 @@ from ...dsl.diagnostics import Diagnostic
 from ...dsl.source import NOWHERE, Span
 from ...dsl.terms import Binder, Term, Variable
 from ...dsl.types import Number, Type
-from ..builder import Builder, Operand, Value
-from ..ir import HUGE, Region, Slot
+from ..native.builder import Builder, Operand, Value
+from ..native.ir import HUGE, Region, Slot
 
 if TYPE_CHECKING:
     from ..machine import Machine
@@ -36,7 +36,7 @@ class Build:
     quick: bool = False
     """Skip the optimiser, as traced builds and those with tests always do."""
     lockstep: bool = False
-    """Eight replicates at once; see `interpreter/lockstep.py`. It goes with none of the others."""
+    """Eight replicates at once; see `native/lockstep.py`. It goes with none of the others."""
     chooser: Callable[[str, Value, Iterable[Value], "Env"], Value] | None = None
     """Picks the outcome of each finite draw, from its key and its outcomes' number and odds."""
     observer: Callable[["Note", "Unit"], object] | None = None

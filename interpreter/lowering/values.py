@@ -11,7 +11,7 @@ from functools import partial
 from ...dsl import terms, types
 from ...dsl.terms import Binder, Term
 from ...dsl.types import Array, Type
-from ..builder import Value
+from ..native.builder import Value
 from . import arithmetic, cells, draws, memo, reductions
 from .unit import Env, Pending, View, is_real, range_of
 

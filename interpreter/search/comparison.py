@@ -7,9 +7,9 @@ from typing import Literal
 from ...dsl import terms, types
 from ...dsl.terms import Variable
 from ...dsl.types import Enum, Type
-from ..builder import Builder, Value
-from ..ir import Slot
 from ..lowering.unit import is_real
+from ..native.builder import Builder, Value
+from ..native.ir import Slot
 from .world import World
 
 Point = Literal["look", "respond", "advance"]

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...dsl.types import Number
-from ..ir import HIGHEST, Slot
 from ..lowering.randomness import hashed
 from ..machine import Machine
+from ..native.ir import HIGHEST, Slot
 from .kernel import Kernel, Outcome
 from .states import BEGAN, OLDER, ORDINAL, PARENT
 

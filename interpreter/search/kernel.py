@@ -11,9 +11,9 @@ from functools import reduce
 from itertools import chain
 from operator import and_, or_
 
-from ..builder import Builder, Value
-from ..ir import Function
 from ..lowering.assemble import Lowering
+from ..native.builder import Builder, Value
+from ..native.ir import Function
 from ..program import Program
 from .comparison import Comparison, Point
 from .reduction import Reduced

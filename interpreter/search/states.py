@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..builder import Builder, Value
-from ..ir import Function, Slot
 from ..lowering.randomness import GOLDEN, mix
+from ..native.builder import Builder, Value
+from ..native.ir import Function, Slot
 
 PARENT, ORDINAL, BEGAN, OLDER = range(4)
 """A row starts with the row that it came from, and by which combination of choices. Then come its

@@ -7,11 +7,11 @@ every combination, even where one choice decides which others are made.
 from collections.abc import Iterable
 from enum import IntEnum
 
-from ..builder import Builder, Operand, Value
-from ..ir import Function
 from ..lowering import randomness
 from ..lowering.draws import TAPE
 from ..lowering.unit import Env
+from ..native.builder import Builder, Operand, Value
+from ..native.ir import Function
 
 _HOLDS = 8
 """In a sample a choice is held for 1, 2, 4 ... 128 steps, which finds the edges of domains."""

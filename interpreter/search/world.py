@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from ...dsl import model, terms, types
 from ...dsl.source import Span
 from ...dsl.terms import Term, Variable
-from .. import ir
-from ..builder import Value
-from ..ir import Function, Slot
 from ..lowering import gammas, protocol
 from ..lowering.assemble import Lowering
 from ..lowering.randomness import hashed
 from ..lowering.unit import Build, Env, Note, Unit
+from ..native import ir
+from ..native.builder import Value
+from ..native.ir import Function, Slot
 from .reduction import Reduced
 from .tape import Kind, Tape
 

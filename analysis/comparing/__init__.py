@@ -1,0 +1,1 @@
+"""The sides of a diff, and running them together."""

@@ -1,0 +1,1 @@
+"""What a search of all choices has found."""

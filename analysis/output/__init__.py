@@ -1,0 +1,1 @@
+"""Output folders: writing, resuming and reading them."""

@@ -1,0 +1,1 @@
+"""What differs between two specs, in the language's terms."""

@@ -1,0 +1,1 @@
+"""Finds and explains syntax errors. It is loaded only when a text has one."""

@@ -1,0 +1,1 @@
+"""Worlds that a caller steps: by hand, or through Gymnasium."""

@@ -1,0 +1,1 @@
+"""The IR, and how it becomes machine code. Nothing here knows the language."""

@@ -1,0 +1,1 @@
+"""Follows one replicate, change by change."""

@@ -33,6 +33,7 @@ def number(value: float | None, places: int) -> str:
     """A value that is not 0 is never shown as 0."""
     if value is None or not math.isfinite(value):
         return MISSING
+    value = float(f"{value:.12g}")  # So that a mean prints alike, in whatever order it was summed.
     if places > 6 or abs(value) >= 1e9:
         return f"{value:.2e}" if value else "0"
     if value and not round(value, places):

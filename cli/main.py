@@ -1,5 +1,6 @@
 """The `worldspec` command. A command's module is imported only when it is called."""
 
+import atexit
 import gc
 import io
 import os
@@ -44,6 +45,9 @@ class _Commands(click.Group):
         """A user's mistake never shows a traceback."""
         # Nearly all that start-up makes lasts to the end, so collecting often only costs time.
         gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        # Replicates are what runs in parallel. NumPy's own idle threads would spin at its import.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from . import limits, tree, types
 from .checking.checker import Checked, check
+from .checking.overwriting import overwritten
 from .diagnostics import Diagnostic, SpecError, UsageError, error, in_order, listing, suggestion
 from .loading import Document
 from .model import Model, Selection
@@ -102,8 +103,9 @@ class Experiment:
             if name in [factor.name.text for factor in self.factors]:
                 raise UsageError(f"`{name}` is a factor; choose a level with `--only {name}=LEVEL`")
             by = self._changers.get(("param", name), ("a sweep",))[0]
-            if by != "a sweep":
-                raise UsageError(f"`{name}` is what {by} varies; choose a level with `--only`")
+            single = [f"factor `{each}`" for each, kept in self.only.items() if len(set(kept)) == 1]
+            if by not in ("a sweep", *single):
+                raise UsageError(f"`{name}` is what {by} varies; choose one level with `--only`")
             if name not in params:
                 advice = suggestion(name, params) or f"it has {listing(params) or 'none'}"
                 raise UsageError(f"`{self.document.name}` has no parameter `{name}`; {advice}")
@@ -117,18 +119,19 @@ class Experiment:
             value = parse_part(Source(f"--set {name}", self.settings[name]), "expression")
             target = tree.Name(name, span=value.span)
             found.append(tree.Set(target, value, span=value.span))
-            if ("param", name) in self._changers:
+            if self._changers.get(("param", name), ("",))[0] == "a sweep":
                 found.append(tree.Remove(replace(target, text="sweep"), target, span=value.span))
         return tuple(found)
 
     def declarations(self, levels: Selection | None = None) -> tree.Nodes:
         """The spec's declarations with the overrides, and those of any levels, laid over them."""
         problems: list[Diagnostic] = []
-        found = overlay(self.document.declarations, self.overrides, problems)
+        found = self.document.declarations
         for factor in self.factors:
             for level in factor.levels:
                 if levels and level.name.text == levels[factor.name.text]:
                     found = overlay(found, level.declarations or (), problems)
+        found = overlay(found, self.overrides, problems)
         if problems:
             raise SpecError(*problems)
         return found
@@ -273,7 +276,15 @@ class Experiment:
             message = f"sweeps make {count:,} conditions, and the limit is {limits.REPLICATES:,}"
             last = self.base_model(self.crossing[0]).sweeps[-1]
             raise error("limit", message, last.variable.span)
+        self._check_overrides()
         return self
+
+    def _check_overrides(self) -> None:
+        models = [self.base_model(levels) for levels in self.crossing]
+        for name in [*self.settings, *self.sweeps]:
+            if all(places := [overwritten(each).get(name) for each in models]):
+                message = f"the protocol sets `{name}` before anything reads it, at {places[0]}"
+                raise UsageError(f"{message}, so giving it another starting value changes nothing")
 
 
 def _changes(node: tree.Node) -> list[tuple[Key, tree.Node]]:

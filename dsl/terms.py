@@ -242,6 +242,11 @@ class Pick(Term):
 
 
 @record
+class Missing(Term):
+    value: Term
+
+
+@record
 class Look(Term):
     """`seen(value)` or `outcome(value)`."""
 

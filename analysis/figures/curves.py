@@ -75,12 +75,14 @@ def curves(table: Table, quantity: str) -> Iterator[Plate]:
     )
     uneven = [each for each in found if len(each.n) and (each.cut or np.ptp(each.n))]
     if uneven:
-        caption += (
-            " Not every replicate has a value in every period, so a mean is only of those that"
-            " do; the strip below counts them. A curve is faint once fewer than half remain"
+        caption = (
+            f"{quantity} over time: means with 95% intervals. Not every replicate has a value in"
+            " every period, so a mean is only of those that do; the strip below counts them."
         )
-        stops = f", and stops at fewer than {_FEWEST} or {_LEAST_SHARE:.0%} of them"
-        caption += stops * any(each.cut for each in uneven) + "."
+        if any(each.thin < len(each.n) for each in uneven):
+            caption += " A curve is faint once fewer than half remain."
+        if any(each.cut for each in uneven):
+            caption += f" It stops at fewer than {_FEWEST}, or {_LEAST_SHARE:.0%} of them."
         if _ends_at_criterion(table):
             caption += " Where a phase ends at a criterion, those who remain are the slower ones."
     painter = partial(_paint, colour, bool(uneven))

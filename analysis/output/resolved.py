@@ -12,6 +12,7 @@ from ...dsl.formatting.printer import unparse
 from ...dsl.loading import Document, load
 from ...dsl.parser import parse
 from ...dsl.source import NOWHERE, Source
+from ...dsl.variants import name_of
 from ...mechanisms import registry
 
 SPEC, INPUTS = "spec.world", "inputs"
@@ -68,10 +69,13 @@ def _shipped_mechanisms(document: Document) -> list[tree.Mechanism]:
 def _worked_in(experiment: Experiment) -> tuple[tree.Nodes, str]:
     """The declarations, and comments on the changes that must still be given from outside.
 
-    A claim about a swept value would be invalid if its sweep were written over.
+    A claim about a swept value would be invalid if its sweep were written over, and a level of a
+    factor would undo a setting.
     """
     nodes = tree.walk(*experiment.document.declarations)
     named = {node.name.text for node in nodes if isinstance(node, tree.Condition)}
+    levels = tree.walk(*experiment.factors)
+    named |= {name_of(node) for node in levels if isinstance(node, tree.Set | tree.Param)}
     given = {"set": experiment.settings, "sweep": experiment.sweeps}
     remarks = "".join(
         f"# Run with --{option} {name}={' '.join(changes[name].split())}\n"

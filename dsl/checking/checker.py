@@ -32,6 +32,7 @@ from .commands import Commands
 from .entities import Entity, Instance
 from .expressions import arithmetic, fit
 from .functions import FUNCTIONS
+from .overwriting import overwritten
 from .parameters import Parameters
 from .protocol import Protocol, phase_nodes
 from .scope import Context, Lazy, Reference, Scope
@@ -288,6 +289,8 @@ class Checker:
         )
         self.each(self._check_shaping, found.tests)
         held = (value for gamma in gammas for value in gamma.memory + gamma.arguments)
+        own_sweeps = [node for node in self.all(tree.Sweep) if node in self.document.declarations]
+        self.each(partial(_check_swept, found), own_sweeps)
         self.each(partial(_check_length, found), found.measures)
         _check_size([*found.initial, *found.signals, *held])
         return found
@@ -399,3 +402,10 @@ def _check_length(found: model.Model, measure: model.Measure) -> None:
     if count * measure.cells > limits.RESULT_CELLS:
         message = f"`{measure.name}` needs over {limits.RESULT_CELLS:,} cells for one replicate"
         raise error("limit", message, measure.span, hint="measure it in longer blocks")
+
+
+def _check_swept(found: model.Model, node: tree.Sweep) -> None:
+    if where := overwritten(found).get(name := node.name.text):
+        message = f"sweeping `{name}` would change nothing"
+        related = [(where, "it is set here, before anything reads it")]
+        raise error("misplaced", message, node.name.span, related=related)

@@ -37,6 +37,8 @@ def coerce(term: Term, type: Type, what: str, code: str = "out-of-domain") -> Te
         if isinstance(term, Const):
             return Const(type, term.span, places[int(term.value)])
         return terms.index(terms.Table(Array(given, type), term.span, places), [term])
+    if isinstance(type, Enum) and isinstance(given, Enum) and _includes(given, type):
+        return _narrowed(term, given, type, what, code)
     if isinstance(type, Joint) and isinstance(given, Array):
         cells = flatten(term)
         if len(cells) == len(type.parts):
@@ -86,6 +88,22 @@ def _coerce_array(term: Term, type: Array, what: str) -> Term:
     return cellwise([term], lambda cell: coerce(cell, types.scalar(type), what), term.span)
 
 
+def _narrowed(term: Term, wide: Enum, narrow: Enum, what: str, code: str) -> Term:
+    """A label of a larger set, which must turn out to be one of the smaller."""
+    if isinstance(term, Const):
+        if (label := wide.labels[int(term.value)]) not in narrow.labels:
+            raise error(
+                code,
+                f"{what} would be {label}, which is outside {types.describe(narrow)}",
+                term.span,
+            )
+        return Const(narrow, term.span, narrow.labels.index(label))
+    allowed = types.IntSet(tuple(sorted(map(wide.labels.index, narrow.labels))))
+    places = tuple(narrow.labels.index(wide.labels[at]) for at in allowed.values)
+    fitted = terms.Fit(allowed, term.span, term, what, code)
+    return terms.index(terms.Table(Array(allowed, narrow), term.span, places), [fitted])
+
+
 def _includes(outer: Enum, inner: Enum) -> bool:
     return set(inner.labels) <= set(outer.labels)
 
@@ -125,7 +143,11 @@ def common(parts: Sequence[Term], what: str) -> tuple[Type, list[Term]]:
             message = f"{what} must be of one kind"
             related = [(parts[0].span, f"but this is {types.noun(parts[0].type)}")]
             label = f"this is {types.noun(part.type)}"
-            raise error("type-mismatch", message, part.span, label, related=related)
+            counts = BOOL in map(types.scalar, (type, part.type)) and any(
+                types.is_number(types.scalar(t)) for t in (type, part.type)
+            )
+            hint = "to count true and false as 1 and 0, write `1 * x`" * counts
+            raise error("type-mismatch", message, part.span, label, hint, related)
         type = wider
     return type, [
         part if _held_alike(part.type, type) else coerce(part, type, what) for part in parts

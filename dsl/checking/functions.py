@@ -330,6 +330,10 @@ def _pick(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
 def _draw(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
     name, span, key = name_of(node.function), node.span, _key(node, scope)
     nodes = given(node, *{"uniform": (1, 2), "normal": (2,)}.get(name, (1,)))
+    if name == "uniform" and isinstance(nodes[0], tree.Generator):
+        message = "`uniform` draws from a domain, or between two numbers"
+        advice = "to draw among some of its values, write `weighted(1 for i in DOMAIN where ...)`"
+        raise error("wrong-arguments", message, span, hint=advice)
     if name == "uniform" and len(nodes) == 1:
         if isinstance(nodes[0], tree.Range):
             ends = domains.ends(nodes[0], scope)

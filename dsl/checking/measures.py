@@ -15,7 +15,7 @@ from ..terms import Binder, Term, Terms, Variable
 from ..types import BOOL, INT, REAL, Array, Real, Type
 from ..variants import name_of
 from . import access, constants, domains, names
-from .coercion import coerce, mismatch, numbers
+from .coercion import cellwise, coerce, common, mismatch, numbers
 from .expressions import condition, fit, infer
 from .functions import FUNCTIONS, given
 from .scope import Function, Scope, Symbol
@@ -29,6 +29,8 @@ ABOUT = {
     "latency": "how many steps of the period passed before a condition first held",
     "length": "how many steps or trials a phase took",
     "reached": "whether a phase ended by its `until`",
+    "missing": "whether a summary or measure has no value",
+    "otherwise": "`otherwise(x, y)`: x, or y where x is missing",
     "probe": "`probe(TRIAL, MEASURE)`, in a criterion: the measure in a trial that leaves no trace",
 }
 
@@ -116,6 +118,14 @@ class Periods(Symbol):
         )
         return terms.build(rest, series)
 
+    def is_row(self, scope: Scope) -> bool:
+        """Whether it has several cells but a single period, so that a summary would do nothing."""
+        unit, own = self.measure.period.unit, scope.summary and scope.summary.period
+        one_phase = self.phase is not None or len(self.measure.period.phases) == 1
+        one_phase |= bool(own and own.unit == "phase")
+        single = unit == "run" or (unit == "phase" and one_phase)
+        return single and len(self.cell) < len(self.measure.binders)
+
     def _narrowed(self, summary: Summary, span: Span) -> tuple[int | None, int | None]:
         """With no `during`, a summary is over the periods that lie in the reader's own."""
         own, inner = summary.period, self.measure.period
@@ -172,6 +182,15 @@ def _summary(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
                 span,
                 hint="use `min` or `max`",
             )
+        if name not in ("first", "last") and periods.is_row(scope):
+            indices = ", ".join(
+                "i" * (at + 1) for at in range(len(periods.measure.binders) - len(periods.cell))
+            )
+            advice = (
+                f"for its cells, write `{name}({periods.measure.name}[{indices}] for i in ...)`"
+            )
+            message = f"`{name}` of a measure works on its periods, and here there is only one"
+            raise error("misplaced", message, span, hint=advice)
         return periods.summed(name, span, scope)
     if not (scope.summary and scope.summary.period):
         if name in FUNCTIONS and isinstance(infer(subject, scope).type, Array):
@@ -204,6 +223,22 @@ def _aggregate(name: str, value: Term, when: Term | None, span: Span) -> Term:
     type = BOOL if truthful else REAL if name == "mean" or isinstance(cell.type, Real) else INT
     name = {"count": "sum", "any": "max", "all": "min"}.get(name, name)
     return terms.build(binders, terms.Aggregate(type, span, name, cell, when))
+
+
+def _missing(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
+    span, asks = node.span, name_of(node.function) == "missing"
+    operands = [infer(each, scope, hint) for each in given(node, 1 if asks else 2)]
+
+    def cell(value: Term, *others: Term) -> Term:
+        absent = terms.Missing(BOOL, span, value)
+        if asks:
+            return absent
+        type, arms = common([others[0], value], "a value and what replaces it")
+        return terms.If(type, span, absent, arms[0], arms[1])
+
+    return (
+        cellwise(operands, cell, span) if isinstance(operands[0].type, Array) else cell(*operands)
+    )
 
 
 def _progress(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
@@ -281,6 +316,7 @@ _SUMMARY: Mapping[str, Function] = {
     **_SAMPLE,
     **dict.fromkeys(_SUMMARIES, _summary),
     **{"length": _progress, "reached": _progress, "probe": _probe},
+    **dict.fromkeys(("missing", "otherwise"), _missing),
 }
 
 

@@ -95,9 +95,17 @@ def within(value: Value, domain: Type) -> Value:
     return (value >= low) & (value <= high)
 
 
-def fit(value: Value, domain: Type, what: str, code: str, span: Span, env: Env) -> Value:
+def fit(
+    value: Value, domain: Type, what: str, code: str, span: Span, env: Env, given: Type = types.INT
+) -> Value:
+    """If the value is `given` as a label, the domain holds the positions of those allowed."""
+
     def message(found: float) -> str:
-        return f"{what} would be {found}, which is outside {types.describe(domain)}"
+        shown, allowed = str(found), domain
+        if isinstance(given, types.Enum):
+            allowed = types.Enum(tuple(given.labels[at] for at in types.values(domain)))
+            shown = given.labels[int(found)]
+        return f"{what} would be {shown}, which is outside {types.describe(allowed)}"
 
     return env.require(
         ~within(value, domain), code, span, message, [value], value, range_of(domain)

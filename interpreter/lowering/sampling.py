@@ -145,7 +145,9 @@ class Sampler:
         if not self.sampled:
             return
         with b.when(self._is_on()):
-            with b.when(~b.load(self.left)):
+            # The run's one row is open from the start; only a criterion's probe takes another.
+            reopened = not self.whole_run or _has_criterion_probes(self.unit.model)
+            with b.when(~b.load(self.left) & int(reopened)):
                 self._open()
             if self.measure.period.unit == "step":
                 b.add(self.left, -1)
@@ -233,3 +235,8 @@ def _waits(aggregate: Aggregate) -> bool:
 
 def _has_probes(checked: model.Model) -> bool:
     return any(each.probe for phase in checked.phases for each in model.entries(phase.entries))
+
+
+def _has_criterion_probes(checked: model.Model) -> bool:
+    criteria = terms.walk(*(phase.until for phase in checked.phases))
+    return any(isinstance(each, terms.Probed) for each in criteria)

@@ -148,12 +148,10 @@ class Step:
             unit.poll()
             for sampler in self.samplers:
                 sampler.reserve(length)
-            end = self.now() + length
-            with b.loop():
+            for _ in b.count(length):
                 b.call(self.look)
                 b.call(self.respond)
                 b.leave(~b.load(self.running), "return")
-                b.leave(self.now().equals(end))
 
 
 def step_cost(checked: model.Model) -> int:

@@ -86,7 +86,7 @@ def lower(
             return held(View(b.table(table, is_real(term.type)), b.value(0)))
         case terms.Local(binder=binder):
             if isinstance(bound := env.bound[binder], Pending):
-                return lower(bound.term, bound.env, at, target)
+                return lower(bound.term, replace(bound.env, missing=env.missing), at, target)
             return held(bound)
         case terms.Items() if env.missing and at and not isinstance(wanted, Array):
             return _item(term.items, arithmetic.pack(at, types.dimensions(term.type), b), env)
@@ -183,11 +183,15 @@ def _computed(term: Term, env: Env) -> Value:
         case terms.Rank(value=value):
             return arithmetic.rank(scalar(value, env), value.type)
         case terms.Fit(value=value, what=what, code=code):
-            return arithmetic.fit(scalar(value, env), term.type, what, code, term.span, env)
+            found = scalar(value, env)
+            return arithmetic.fit(found, term.type, what, code, term.span, env, value.type)
         case terms.Pack(type=types.Joint(domains), parts=parts):
             return arithmetic.pack([scalar(part, env) for part in parts], domains, env.b)
         case terms.Part(joint=Term(type=types.Joint(domains)) as joint, position=position):
             return arithmetic.part(scalar(joint, env), domains, position)
+        case terms.Missing(value=value):
+            scalar(value, replace(env, missing=(absent := env.b.local(0, (0, 1)))))
+            return env.b.load(absent)
         case terms.Reduce():
             return reductions.reduce(term, env)
         case terms.Draw(operands=operands):

@@ -1,0 +1,103 @@
+"""What a new user writes, and would otherwise get a plausible wrong number from."""
+
+import pytest
+
+from worldspec.analysis.numbers import number
+from worldspec.dsl.diagnostics import SpecError, UsageError
+from worldspec.interpreter.machine import Fault
+
+from .measuring import experiment_of, series_of
+from .running import as_rows, call, save
+
+GROUP = """
+param on: bool = false
+entity e[i in 1..3] { attribute x: int = i  action { next x = x + on } }
+measure v[i in 1..3] = last(e[i].x) per run
+"""
+STEPS = "protocol { phase p for 2 steps }"
+
+
+@pytest.mark.parametrize("summary", ["sum", "mean", "min", "max", "count"])
+def test_a_summary_over_one_period_is_not_taken_for_one_over_cells(summary):
+    with pytest.raises(SpecError, match=rf"{summary}\(v\[i\] for i in"):
+        experiment_of(f"{GROUP}{STEPS} measure total = {summary}(v)")
+
+
+def test_a_missing_value_can_be_asked_for_and_replaced():
+    found = series_of(f"""{GROUP}{STEPS}
+        measure t[i in 1..3] = latency(e[i].x == 2) per run
+        measure never = missing(t)
+        measure capped = otherwise(t, 60)
+        measure soonest = min(otherwise(t[i], 60) for i in 1..3)
+        measure responders = count(not missing(t[i]) for i in 1..3)
+        measure direct = otherwise(latency(e[1].x == 2), 60) per run
+    """)
+    assert found["t"] == [None, 0, None]
+    assert (found["never"], found["capped"]) == ([1, 0, 1], [60, 0, 60])
+    assert (found["soonest"], found["responders"], found["direct"]) == ([0], [1], [60])
+
+
+@pytest.mark.parametrize(
+    "protocol",
+    [
+        "set on = true  phase p for 2 steps",
+        "phase p for 2 steps { set on = true }",
+        "phase p for 2 trials { trial for 1 step { set on = true } }",
+    ],
+)
+def test_varying_what_the_protocol_overwrites_is_refused(protocol):
+    text = f"{GROUP} protocol {{ {protocol} }}"
+    with pytest.raises(UsageError, match="changes nothing"):
+        experiment_of(text, settings={"on": "true"})
+    with pytest.raises(SpecError, match="would change nothing"):
+        experiment_of(f"{text} sweep on = bool")
+
+
+@pytest.mark.parametrize(
+    "protocol",
+    [
+        "phase p for 2 steps  phase q for 2 steps { set on = true }",
+        "phase p for 2 steps { set on = not on }",
+        "phase p for 2 trials { trial for 1 step  trial for 1 step { set on = true } }",
+        "phase p for 2 trials { probe for 1 step { set on = true } }  phase q for 2 steps",
+    ],
+)
+def test_a_starting_value_that_is_read_can_be_varied(protocol):
+    assert len(experiment_of(f"{GROUP} protocol {{ {protocol} }} sweep on = bool")) == 2
+
+
+def test_what_one_kept_level_sets_can_be_swept_and_the_run_repeated(tmp_path):
+    factor = "factor f { a { set on = false } b { set on = true } }"
+    words = [save(tmp_path, GROUP + STEPS + factor), "--sweep", "on=false,true", "--replicates", 1]
+    assert "one level" in call("run", *words, status=2).stderr
+    call("run", *words, "--only", "f=a", "--out", tmp_path / "out")
+    assert [float(row["value"]) for row in as_rows("run", tmp_path / "out")] == [1, 2, 3, 3, 4, 5]
+
+
+def test_a_parameter_that_would_not_follow_another_is_refused():
+    with pytest.raises(SpecError, match="would not follow"):
+        experiment_of(
+            f"{GROUP} param off: bool = not on  protocol {{ phase p for 1 step {{ set on = true }} }}"
+        )
+
+
+LABELS = """
+type Well = {b, a}
+param reach: {none, a, b} = a
+define depth[Well] = [b: 7, a: 3]
+define side: Well = b
+protocol { phase p for 1 step }
+measure found = depth[reach]
+measure listed = [4, 5, 6][rank(reach)]
+measure mixed = side == (if reach == a then none else reach)
+"""
+
+
+def test_a_label_of_a_wider_set_is_checked_as_the_run_goes():
+    assert series_of(LABELS) == {"found": [3], "listed": [5], "mixed": [0]}
+    with pytest.raises(Fault, match=r"would be none, which is outside \{a, b\}"):
+        series_of(LABELS.replace("b} = a", "b} = none"))
+
+
+def test_a_mean_prints_alike_however_it_was_summed():
+    assert number(0.26449999999999985, 3) == number(0.2645, 3)

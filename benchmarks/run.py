@@ -180,6 +180,7 @@ def scaling(peers, folder):
 
 
 def memory(peers, folder):
+    """It runs first, since the peak of a child counts that of this process."""
     words = ["run", "crib", "--replicates", 1_000_000]
     yield Row(
         "1,000,000 replicates of crib, summarised",
@@ -195,7 +196,7 @@ def memory(peers, folder):
 def main():
     groups = {
         g.__name__: g
-        for g in (throughput, start_up, papers, learner, adapter, workers, scaling, memory)
+        for g in (memory, throughput, start_up, papers, learner, adapter, workers, scaling)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, help="a folder whose `run` times other simulators")

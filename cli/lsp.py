@@ -1,10 +1,8 @@
 """`worldspec lsp`: serves editors."""
 
-from importlib.util import find_spec
-
 import click
 
-from ..dsl.diagnostics import UsageError
+from ..analysis.extras import extra
 from . import options
 
 
@@ -15,8 +13,7 @@ from . import options
 @options.plugin
 def command() -> None:
     """Speak the Language Server Protocol on standard input and output. An editor starts this."""
-    if not find_spec("pygls"):
-        raise UsageError('the language server needs pygls: pip install "pygls>=2"')
+    extra("pygls", "lsp", "the language server")
     from .language_server import server
 
     server.start_io()

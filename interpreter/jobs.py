@@ -13,8 +13,8 @@ from .lowering import summaries
 from .lowering.step import step_cost
 from .native.ir import LANES
 
-_LEAST_STEPS, _MOST_WORK, _MOST_VALUES, _SHARES = 20_000, 10**10, 2_000_000, 32
-_UNKNOWN_LENGTH, _PYTHON_STEP = 1000, 5000
+_LEAST_STEPS, _MOST_WORK, _MOST_VALUES, _SHARES = 20_000, 10**10, 1_000_000, 32
+_UNKNOWN_LENGTH, _PYTHON_STEP, _OVERSTATED = 1000, 5000, 10
 _BRIEF_WORK = 500_000_000
 """About as many operations as unoptimised code does in the time that optimising it would take."""
 
@@ -53,7 +53,10 @@ def jobs(experiment: Experiment, replicates: int | None = None) -> Iterator[Job]
         work = steps * (costs[id(checked)] + _PYTHON_STEP * heavy)
         brief = runs * work <= _BRIEF_WORK
         size = max(-(-total // _SHARES), 1 if heavy else _LEAST_STEPS // steps)
-        size = max(1, min(size, _MOST_WORK // work, _MOST_VALUES // values))
+        # Caps overstate what ends early, and a job of a millisecond is mostly overhead.
+        early = any(each.until for each in (*checked.phases, *checked.trials.values()))
+        most = _MOST_WORK * (_OVERSTATED if early else 1)
+        size = max(1, min(size, most // work, _MOST_VALUES // values))
         dealt = not (brief or heavy) and runs >= LANES * _SHARES and LANES * values <= _MOST_VALUES
         lanes = LANES if dealt else 1
         size, even = size + -size % lanes, total - total % lanes
@@ -70,6 +73,8 @@ def _longest_run(checked: model.Model, condition: Condition) -> tuple[int, int]:
         term = term.value if isinstance(term, terms.Fit) else term
         if isinstance(term, terms.Read) and term.variable in checked.inputs:
             return int(condition.point.get(term.variable.name, checked.inputs[term.variable][0]))
+        if isinstance(term, terms.Op) and term.name == "min":
+            return min(map(length, term.operands))
         return int(term.value) if isinstance(term, terms.Const) else _UNKNOWN_LENGTH
 
     def steps(phase: model.Phase) -> int:

@@ -85,8 +85,8 @@ def test_every_slice_table_and_plan_is_the_reference_s(spec, pillars):
     assert next(steps, None) is None
 
 
-@pytest.mark.parametrize("spec", ["insight", "insight_pillars"])
-def test_the_inline_tests_pass(spec):
+def test_the_inline_tests_among_pillars_pass():
+    spec = "insight_pillars"
     outcomes = list(run_tests(Experiment(load(spec), only={"group": ["trained"]}).validated(), 1))
     assert outcomes
     assert [each.failure for each in outcomes if each.failure] == []

@@ -76,9 +76,8 @@ def test_what_one_kept_level_sets_can_be_swept_and_the_run_repeated(tmp_path):
 
 def test_a_parameter_that_would_not_follow_another_is_refused():
     with pytest.raises(SpecError, match="would not follow"):
-        experiment_of(
-            f"{GROUP} param off: bool = not on  protocol {{ phase p for 1 step {{ set on = true }} }}"
-        )
+        protocol = "protocol { phase p for 1 step { set on = true } }"
+        experiment_of(f"{GROUP} param off: bool = not on  {protocol}")
 
 
 LABELS = """

@@ -192,3 +192,21 @@ def test_every_shipped_spec_is_described_and_drawn(name):
         stem = re.sub(r"_\d+$", "", phase.name)
         assert f"The phase `{stem}` lasted" in " ".join(text.values())
     assert all(each.count("`") % 2 == 0 for each in text.values())
+
+
+def test_methods_give_the_value_that_was_run_and_credit_a_shipped_mechanism(tmp_path):
+    spec = """
+        param k: 1..9 = 1
+        entity a { attribute x: int = 0  motor m: bool = false  action { next x = x + k * m } }
+        gamma a = q_learning(reward: x)
+        protocol { phase p for 5 steps }
+        factor dose { low, high { set k = 2 } }
+        measure y = last(a.x) per run
+    """
+    call(
+        "run", save(tmp_path, spec), "--only", "dose=high", "--set", "k=7", "--out", tmp_path / "o"
+    )
+    call("report", tmp_path / "o")
+    text = Page((tmp_path / "o/report.html").read_text(encoding="utf-8")).text
+    assert "k is 7" in text and "k is 2" not in text
+    assert "Tabular Q-learning" in text

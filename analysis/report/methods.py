@@ -28,7 +28,9 @@ def methods(
     experiment: Experiment, results: Results, version: str = __version__
 ) -> dict[str, list[str]]:
     """Paragraphs, by heading. `version` is that of the worldspec which made the run."""
-    nodes, borrowed = _common(experiment.declarations(), results), experiment.document.borrowed
+    given = {*experiment.settings, *experiment.sweeps}
+    nodes = _common(tuple(_overruled(node, given) for node in experiment.declarations()), results)
+    borrowed = experiment.document.borrowed
     sections = {
         "Model": [*world_text.world(nodes, borrowed), *_parameters(nodes, results)],
         "Design": list(_design(nodes, borrowed, results)),
@@ -37,6 +39,18 @@ def methods(
         "Analysis": [_analysis(results, version)],
     }
     return {heading: found for heading, found in sections.items() if found}
+
+
+def _overruled(node: t.Node, given: set[str]) -> t.Node:
+    """A factor without the values that the command line has replaced."""
+    if not isinstance(node, t.Factor):
+        return node
+
+    def stands(part: t.Node) -> bool:
+        return not (isinstance(part, t.Set | t.Param) and name_of(part) in given)
+
+    levels = (replace(e, declarations=tuple(filter(stands, e.declarations or ()))) for e in node.levels)
+    return replace(node, levels=tuple(levels))
 
 
 def _common(nodes: t.Nodes, results: Results) -> t.Nodes:

@@ -110,11 +110,13 @@ def about(node: t.Gamma, nodes: t.Nodes) -> str:
     """What a registered mechanism says of itself, and the defaults that were left to it."""
     name = node.mechanism.text
     own = [each for each in nodes if isinstance(each, t.Mechanism) and each.name.text == name]
-    if not (found := own[0] if own else catalogue.mechanism(name)):
+    shipped = catalogue.mechanism(name)
+    if not (found := own[0] if own else shipped):
         return ""
-    text = f"The mechanism `{name}` is defined in the spec."
-    if not own:
-        text = found.span.comment and f"(`{name}`: {found.span.comment})"
+    text = f"The mechanism `{name}` is written out in the spec, or in a file that it uses."
+    # A run's folder holds a copy of each shipped mechanism, without its comments.
+    if shipped and found == shipped:
+        text = shipped.span.comment and f"(`{name}`: {shipped.span.comment})"
     given = [part.name.text for part in node.arguments or () if isinstance(part, t.Named)]
     params = [part for part in found.parts if isinstance(part, t.Param)]
     defaults = [

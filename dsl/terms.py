@@ -268,6 +268,11 @@ class Aggregate(Term):
     value: Term
     when: Term | None
 
+    @property
+    def waits(self) -> bool:
+        """Whether it reads an outcome, and so is sampled at the next look."""
+        return any(isinstance(each, Look) and each.outcome for each in walk(self))
+
 
 @record
 class Series(Term):

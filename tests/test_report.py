@@ -210,3 +210,14 @@ def test_methods_give_the_value_that_was_run_and_credit_a_shipped_mechanism(tmp_
     text = Page((tmp_path / "o/report.html").read_text(encoding="utf-8")).text
     assert "k is 7" in text and "k is 2" not in text
     assert "Tabular Q-learning" in text
+
+
+def test_methods_show_where_a_condition_inside_a_repeat_ends(tmp_path):
+    spec = """
+        param k: 1..9 = 1
+        protocol { repeat 2 times { if k > 2 { phase bonus for 2 steps }  phase q for 3 steps } }
+    """
+    call("run", save(tmp_path, spec), "--out", tmp_path / "o")
+    call("report", tmp_path / "o")
+    text = Page((tmp_path / "o/report.html").read_text(encoding="utf-8")).text
+    assert "[The phase bonus lasted 2 steps.] The phase q lasted 3 steps.]" in text

@@ -100,3 +100,14 @@ def test_a_label_of_a_wider_set_is_checked_as_the_run_goes():
 
 def test_a_mean_prints_alike_however_it_was_summed():
     assert number(0.26449999999999985, 3) == number(0.2645, 3)
+
+
+def test_a_deep_diff_does_not_take_a_later_sample_for_a_different_one(tmp_path):
+    text = f"""{STEPS} measure total = sum(SAMPLE) per run
+        entity a {{ motor go: bool = false  attribute x: bool = false  action {{ next x = go }} }}
+    """
+    sides = [
+        save(tmp_path, text.replace("SAMPLE", s), f"{len(s)}.world")
+        for s in ("a.x", "outcome(a.x)")
+    ]
+    assert "in different ways" in " ".join(call("diff", *sides, "--deep", status=1).stdout.split())

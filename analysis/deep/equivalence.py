@@ -213,7 +213,7 @@ def _summary(measure: model.Measure) -> object:
     shape = []
     for term in terms.walk(measure.value, measure.when, stop=terms.Aggregate):
         if isinstance(term, terms.Aggregate):
-            shape.append(term.name)
+            shape.append(f"{term.name}{' of outcomes' * term.waits}")
         elif any(isinstance(each, terms.Aggregate) for each in terms.walk(term)):
             shape.append(f"{type(term).__name__} {getattr(term, 'name', '')} {term.type}")
         else:

@@ -49,7 +49,9 @@ def _overruled(node: t.Node, given: set[str]) -> t.Node:
     def stands(part: t.Node) -> bool:
         return not (isinstance(part, t.Set | t.Param) and name_of(part) in given)
 
-    levels = (replace(e, declarations=tuple(filter(stands, e.declarations or ()))) for e in node.levels)
+    levels = (
+        replace(e, declarations=tuple(filter(stands, e.declarations or ()))) for e in node.levels
+    )
     return replace(node, levels=tuple(levels))
 
 
@@ -143,6 +145,10 @@ def _readers(factor: t.Factor, nodes: t.Nodes) -> Iterator[str]:
 
 
 def _level(level: t.Level, own: t.Nodes, others: t.Nodes) -> str:
+    again = {key_of(node) for node in own}
+    own = tuple(
+        n for n in own if not (isinstance(n, t.Remove) and (n.kind.text, name_of(n)) in again)
+    )
     plain = [node for node in own if not isinstance(node, t.Protocol | t.TrialType | t.Measure)]
     changes = series(map(world_text.change, plain)) or "the following held"
     return " ".join(
@@ -198,12 +204,19 @@ def _stages(body: t.Nodes) -> Iterator[str]:
             case t.If(test, then, otherwise) if phases:
                 for branch, word in ((then, "only if"), (otherwise, "unless")):
                     if branch:
-                        inner = " ".join(_stages(branch))
-                        yield f"The following took place {word} {condition(test)}. {inner}"
+                        yield _scoped(f"took place {word} {condition(test)}", branch)
             case t.Repeat(count, inner_body) if phases:
-                yield f"The following was done {code(count)} times. {' '.join(_stages(inner_body))}"
+                done = (
+                    f"was done {code(count)} times, with `_1`, `_2` and so on after a phase's name"
+                )
+                yield _scoped(done, inner_body)
             case _:
                 yield f"At this point, {effects((node,))}."
+
+
+def _scoped(how: str, body: t.Nodes) -> str:
+    """Brackets show where it ends, since one of these may stand in another."""
+    return f"What follows in brackets {how}. [{' '.join(_stages(body))}]"
 
 
 def _phase(node: t.Phase) -> str:
@@ -249,8 +262,11 @@ def _measure(node: t.Measure) -> str:
         what = summary(node.value) if sampled else what
         when = " over the whole run" if period.unit == "run" else f" in each {span}"
         if phases := series(map(code, period.phases or ())):
-            one = period.unit == "phase" and len(period.phases or ()) == 1
-            when = f" in the phase {phases}" if one else f"{when} of {phases}"
+            when = (
+                f" once in each run through {phases}"
+                if period.unit == "phase"
+                else f"{when} of {phases}"
+            )
     only = f". It is missing unless {condition(node.condition)}" if node.condition else ""
     indices = f",{each(node.dimensions)}," if node.dimensions else ""
     return f"{code(node.name)}{indices} is {what.rstrip(',')}, taken{when}{only}"
@@ -271,4 +287,9 @@ def _analysis(results: Results, version: str) -> str:
     if tests:
         text += f" Claims that name a test were judged by {series(tests)}, with no correction for"
         text += " multiple comparisons. Tests of a difference were two-sided."
+        if any(
+            each.method.endswith("test") and (each.between or each.within)
+            for each in results.verdicts
+        ):
+            text += " Equivalence, or lying in a range, was judged by two one-sided tests."
     return text

@@ -145,6 +145,9 @@ class Claims:
                 return self._weighted(left, weight * self._number(right))
             case tree.Binary(left, "/", right) if not _has_parts(right) and self._number(right):
                 return self._weighted(left, weight / self._number(right))
+        if isinstance(node, tree.Number):
+            message = "a constant cannot be added to parts from different conditions"
+            raise error("bad-claim", message, node.span, hint="move it to the other side")
         message = "parts from different conditions can only be added, subtracted and scaled"
         hint = (
             "give each part its own `(... for LEVEL)`; for a ratio, write `a for x > 2 * b for y`"

@@ -13,6 +13,8 @@ from .advice import OURS
 from .coercion import coerce, flatten
 from .scope import Lazy, Scope, Symbol
 
+_OF_MEASURES = ("earlier", "latency", "missing", "otherwise", "outcome", "reached", "seen")
+
 
 def resolve(node: tree.Node, scope: Scope, hint: Type | None = None) -> Symbol | Term:
     match node:
@@ -120,6 +122,9 @@ def _call(node: tree.Call, scope: Scope, hint: Type | None) -> Symbol | Term:
         text, lazy = node.function.text, scope.find(node.function.text)
         if text in scope.functions and not (lazy and lazy.takes_arguments):
             return scope.functions[text](node, scope, hint)
+        if not lazy and text in _OF_MEASURES:
+            message = f"`{text}` belongs in a measure, a criterion or a claim"
+            raise error("misplaced", message, node.function.span)
         if not lazy:
             known = [*scope.functions, *_visible(scope)]
             message = f"there is no function `{text}`"

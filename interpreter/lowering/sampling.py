@@ -22,7 +22,7 @@ class Sampler:
         parts = list(terms.walk(measure.value, measure.when))
         self.aggregates = list(dict.fromkeys(each for each in parts if isinstance(each, Aggregate)))
         self.lags = list(dict.fromkeys(each for each in parts if isinstance(each, Earlier)))
-        self.deferred = [each for each in self.aggregates if _waits(each)]
+        self.deferred = [each for each in self.aggregates if each.waits]
         """Those that read an outcome, and so are sampled at the next look."""
         self.starts: dict[Aggregate, int] = {}
         self.width = _HEADER
@@ -52,7 +52,7 @@ class Sampler:
             bool(aggregate.when)
             or lagged
             or aggregate.name in ("first", "latency")
-            or _waits(aggregate)
+            or aggregate.waits
         )
 
     def place(self, aggregate: Aggregate, row: Value, cell: Value) -> Value:
@@ -227,10 +227,6 @@ class Sampler:
 
 def age(unit: Unit) -> Value:
     return unit.b.load(unit.cell("age", "subject", bounds=(0, 2**50)))
-
-
-def _waits(aggregate: Aggregate) -> bool:
-    return any(isinstance(each, terms.Look) and each.outcome for each in terms.walk(aggregate))
 
 
 def _has_probes(checked: model.Model) -> bool:

@@ -178,7 +178,6 @@ def test_it_learns_a_world_of_another_shape():
 
 def test_the_map_follows_turns_pushes_and_briefings():
     text = """world mapped extends insight
-    remove every test
     test "map" for trained with agent {
       set boxes.at[3, 2] = true
       step agent.move = right

@@ -98,7 +98,10 @@ class Periods(Symbol):
 
     def summed(self, name: str, span: Span, scope: Scope, same: bool = False) -> Term:
         if scope.summary is None:
-            hint = "only criteria, claims and other measures can, and not inside a summary of steps"
+            hint = "only criteria, claims and other measures can"
+            if scope.functions is _SAMPLE:
+                step = f"measure hit = {self.measure.name} > 0 per ..."
+                hint = f"make the formula a measure of its own, as in `{step}`, and summarise that"
             raise error(
                 "cannot-read",
                 f"this cannot read the measure `{self.measure.name}`",

@@ -6,7 +6,7 @@ from worldspec.analysis.numbers import number
 from worldspec.dsl.diagnostics import SpecError, UsageError
 from worldspec.interpreter.machine import Fault
 
-from .measuring import experiment_of, series_of
+from .measuring import experiment_of, series_of, values_of
 from .running import as_rows, call, save
 
 GROUP = """
@@ -111,3 +111,32 @@ def test_a_deep_diff_does_not_take_a_later_sample_for_a_different_one(tmp_path):
         for s in ("a.x", "outcome(a.x)")
     ]
     assert "in different ways" in " ".join(call("diff", *sides, "--deep", status=1).stdout.split())
+
+
+MOTORS = {
+    "bool = false": "true",
+    "-1..1 = 0": "-1",
+    "{2, 5, 9} = 2": "9",
+    "{a, b, c} = a": "c",
+}
+LEARNERS = [
+    "random",
+    "operant(reward: true)",
+    "q_learning(reward: 1, explore: 1)",
+    "sarsa(reward: 1, explore: 1)",
+    "win_stay_lose_shift(reward: false)",
+    "causal(posture: x, signal: x, goal: true, babbling: 200)",
+    "scripted(script: WANTED)",
+]
+
+
+@pytest.mark.parametrize(("domain", "wanted"), MOTORS.items())
+def test_every_general_learner_drives_every_kind_of_motor(domain, wanted):
+    text = "protocol { phase p for 200 steps }"
+    for at, learner in enumerate(LEARNERS):
+        text += f"""
+            entity e{at} {{ attribute x: bool = false  motor m: {domain} }}
+            gamma e{at} = {learner.replace("WANTED", wanted)}
+            measure used{at} = any(e{at}.m == {wanted}) per run"""
+    found = values_of(text, replicates=20)
+    assert [values.max() for values in found.values()] == [1] * len(LEARNERS)

@@ -145,7 +145,9 @@ def _is_domain(node: tree.Node, scope: Scope) -> bool:
 
 @function(join="the cells of several values end to end, as one array indexed from 0")
 def _join(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
-    parts = [counted(infer(each, scope)) for each in node.arguments or given(node, 1)]
+    parts = [infer(each, scope) for each in node.arguments or given(node, 1)]
+    if any(types.scalar(part.type) != BOOL for part in parts):
+        parts = list(map(counted, parts))
     samples = [terms.local(Binder("_", types.scalar(part.type)), part.span) for part in parts]
     element, _ = common(samples, _what(node))
     fitted = [coerce(p, types.array(types.dimensions(p.type), element), _what(node)) for p in parts]

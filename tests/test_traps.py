@@ -123,7 +123,7 @@ LEARNERS = [
     "random",
     "operant(reward: true)",
     "q_learning(reward: 1, explore: 1)",
-    "sarsa(reward: 1, explore: 1)",
+    "sarsa(state: x, reward: 1, explore: 1)",
     "win_stay_lose_shift(reward: false)",
     "causal(posture: x, signal: x, goal: true, babbling: 200)",
     "scripted(script: WANTED)",

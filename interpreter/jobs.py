@@ -54,7 +54,9 @@ def jobs(experiment: Experiment, replicates: int | None = None) -> Iterator[Job]
         brief = runs * work <= _BRIEF_WORK
         size = max(-(-total // _SHARES), 1 if heavy else _LEAST_STEPS // steps)
         # Caps overstate what ends early, and a job of a millisecond is mostly overhead.
-        early = any(each.until for each in (*checked.phases, *checked.trials.values()))
+        early = any(p.until for p in checked.phases) or any(
+            t.until for t in checked.trials.values()
+        )
         most = _MOST_WORK * (_OVERSTATED if early else 1)
         size = max(1, min(size, most // work, _MOST_VALUES // values))
         dealt = not (brief or heavy) and runs >= LANES * _SHARES and LANES * values <= _MOST_VALUES

@@ -1,6 +1,8 @@
 """What a new user writes, and would otherwise get a plausible wrong number from."""
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from worldspec.analysis.numbers import number
 from worldspec.dsl.diagnostics import SpecError, UsageError
@@ -140,3 +142,23 @@ def test_every_general_learner_drives_every_kind_of_motor(domain, wanted):
             measure used{at} = any(e{at}.m == {wanted}) per run"""
     found = values_of(text, replicates=20)
     assert [values.max() for values in found.values()] == [1] * len(LEARNERS)
+
+
+def test_uniform_draws_among_the_values_that_qualify():
+    found = values_of(
+        f"""type Cell[0..1] = 0..2
+        entity a {{
+          attribute x: int = uniform(10 * i for i in 0..3 where i != 2)
+          attribute place: Cell = uniform(cell for cell in Cell where cell[0] == cell[1] + 1)
+        }}
+        {STEPS} measure x = last(a.x) per run  measure place = last(a.place) per run""",
+        replicates=3000,
+    )
+    values, counts = np.unique(found["x"], return_counts=True)
+    assert values.tolist() == [0, 10, 30] and stats.chisquare(counts).pvalue > 1e-4
+    assert np.unique(found["place"][:, 0], axis=0).tolist() == [[1, 0], [2, 1]]
+
+
+def test_a_truth_value_counts_beside_a_number_where_one_is_wanted():
+    text = f"param on: bool = true  define x: real = if on then on else 0.5  {STEPS} measure m = x"
+    assert series_of(text) == {"m": [1]}

@@ -10,7 +10,7 @@ from ..source import Span
 from ..terms import Binder, Const, Term
 from ..types import BOOL, Array, Int, Joint, Type
 from . import constants, domains, literals, names
-from .coercion import cellwise, coerce, common, mismatch, numbers, shared
+from .coercion import cellwise, coerce, common, counted, mismatch, numbers, shared
 from .constants import both, choose, either, negation, operate
 from .scope import Scope, Symbol
 
@@ -67,7 +67,7 @@ def _infer(node: tree.Node, scope: Scope, hint: Type | None) -> Term:
             return found if operator == "in" else negation(found, span)
         case tree.Conditional(test, then, otherwise):
             holds = condition(test, scope)
-            type, arms = common(peers([then, otherwise], scope, hint), "both branches")
+            type, arms = _branches([then, otherwise], scope, hint, "both branches")
             return choose(holds, arms[0], arms[1], type, span)
         case tree.Match():
             return shared(
@@ -103,6 +103,17 @@ def peers(nodes: Sequence[tree.Node], scope: Scope, hint: Type | None) -> list[T
         if hint is None or _says_more(found[at].type, hint):
             hint = found[at].type
     return [found[at] for at in range(len(nodes))]
+
+
+def _branches(
+    nodes: Sequence[tree.Node], scope: Scope, hint: Type | None, what: str
+) -> tuple[Type, list[Term]]:
+    """Where a number is wanted and one branch gives one, true and false count as 1 and 0."""
+    found = peers(nodes, scope, hint)
+    wanted = hint is not None and types.is_number(types.scalar(hint))
+    if wanted and any(types.is_number(types.scalar(each.type)) for each in found):
+        found = list(map(counted, found))
+    return common(found, what)
 
 
 def _says_more(type: Type, hint: Type) -> bool:
@@ -239,7 +250,7 @@ def _match(node: tree.Match, subject: Term, scope: Scope, hint: Type | None) -> 
         raise mismatch(
             subject, "a label, a whole number, or true or false", "what `match` looks at"
         )
-    type, results = common(peers([arm.value for arm in node.arms], scope, hint), "all arms")
+    type, results = _branches([arm.value for arm in node.arms], scope, hint, "all arms")
     taken: dict[int, int] = {}
     for at, arm in enumerate(node.arms):
         if isinstance(arm.pattern, str):

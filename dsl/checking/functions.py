@@ -12,7 +12,7 @@ from ..terms import Binder, Const, Over, Term
 from ..types import BOOL, INT, REAL, Array, Int, Real, Type
 from ..variants import name_of
 from . import constants, domains, literals
-from .coercion import cellwise, coerce, common, counted, mismatch, numbers, rank, shared
+from .coercion import cellwise, coerce, common, counted, flatten, mismatch, numbers, rank, shared
 from .constants import number, operate
 from .expressions import arithmetic, compare, condition, infer, peers
 from .scope import Function, Scope
@@ -293,6 +293,16 @@ def _key(node: tree.Call, scope: Scope) -> str:
     return scope.owner + scope.context.draws[id(node)]
 
 
+def _picked(
+    name: str, only: Over, where: Term | None, body: Term, node: tree.Call, scope: Scope
+) -> Term:
+    if not types.is_finite(only.binder.type):
+        raise error("type-mismatch", "the ends of this range need bounded domains", node.span)
+    domains.within_limit([only.binder.type], node.span)
+    [weight] = numbers([body], _what(node), as_real=True)
+    return terms.Pick(only.binder.type, node.span, name, (only,), where, weight, _key(node, scope))
+
+
 @function(
     weighted="an index drawn in proportion to its weight",
     softmax="an index drawn in proportion to exp of its value",
@@ -303,13 +313,7 @@ def _pick(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
         return _an_index(over, where, body, node, scope, hint, pick)
 
     def pick(only: Over, where: Term | None, body: Term) -> Term:
-        if not types.is_finite(only.binder.type):
-            message = "the ends of this range need bounded domains"
-            raise error("type-mismatch", message, node.span)
-        domains.within_limit([only.binder.type], node.span)
-        [weight] = numbers([body], _what(node), as_real=True)
-        name, key = name_of(node.function), _key(node, scope)
-        return terms.Pick(only.binder.type, node.span, name, (only,), where, weight, key)
+        return _picked(name_of(node.function), only, where, body, node, scope)
 
     if (
         node.arguments
@@ -332,10 +336,8 @@ def _pick(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
 def _draw(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
     name, span, key = name_of(node.function), node.span, _key(node, scope)
     nodes = given(node, *{"uniform": (1, 2), "normal": (2,)}.get(name, (1,)))
-    if name == "uniform" and isinstance(nodes[0], tree.Generator):
-        message = "`uniform` draws from a domain, or between two numbers"
-        advice = "to draw among some of its values, write `weighted(1 for i in DOMAIN where ...)`"
-        raise error("wrong-arguments", message, span, hint=advice)
+    if name == "uniform" and len(nodes) == 1 and isinstance(nodes[0], tree.Generator):
+        return _any_one(node, scope, hint)
     if name == "uniform" and len(nodes) == 1:
         if isinstance(nodes[0], tree.Range):
             ends = domains.ends(nodes[0], scope)
@@ -357,3 +359,23 @@ def _draw(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
         for each, (type, what) in zip(nodes, needs[name], strict=True)
     )
     return terms.Draw(BOOL if name == "chance" else REAL, span, name, operands, key)
+
+
+def _any_one(node: tree.Call, scope: Scope, hint: Type | None) -> Term:
+    """`uniform(x for i in D where c)`: x at one of those indices, all equally likely."""
+
+    def make(over: tuple[Over, ...], where: Term | None, body: Term) -> Term:
+        def pick(only: Over, allowed: Term | None, weight: Term) -> Term:
+            return _picked("weighted", only, allowed, weight, node, scope)
+
+        index = _an_index(over, where, number(1.0, node.span), node, scope, None, pick)
+
+        def there(at: Term) -> Term:
+            value = body
+            for each, part in zip(over, flatten(at), strict=True):
+                value = terms.Let(value.type, node.span, each.binder, part, value)
+            return value
+
+        return shared([index], there, node.span)
+
+    return across(node, scope, hint, make)

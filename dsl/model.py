@@ -4,15 +4,14 @@ Instances have left few traces. What an entity stores is an array over its insta
 does is a loop over them.
 """
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from .records import record
 from .source import Span
-from .terms import Binder, Term, Terms, Variable
-from .types import Enum, Number, Type, size
+from .terms import Binder, Term, Terms, Variable, combinations
+from .types import Number, Type
 
 
 @record
@@ -226,7 +225,7 @@ class Measure:
 
     @property
     def cells(self) -> int:
-        return math.prod(size(binder.type) for binder in self.binders)
+        return combinations(self.binders)
 
 
 Selection = Mapping[str, str]
@@ -333,7 +332,6 @@ class Model:
     title: str
     levels: Selection
     clocks: Clocks
-    phase_type: Enum
     inputs: Mapping[Variable, tuple[Number, ...]]
     """Factors, data and constant parameters. The compiled code does not depend on their values."""
     computed: tuple[Value, ...]

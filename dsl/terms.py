@@ -2,7 +2,7 @@
 `and`, `or` and `match` are conditionals, and arithmetic on arrays is a comprehension."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -80,7 +80,7 @@ class Term:
             return max(part.rounds for part in (self.definition.body, *self.arguments))
         parts = list(children(self))
         over = [each.binder for each in getattr(self, "over", ()) if not each.ends]
-        own = math.prod(types.size(binder.type) for binder in over)
+        own = combinations(over)
         return max([own, *(p.rounds * (own if over and p.free & {*over} else 1) for p in parts)])
 
 
@@ -332,6 +332,15 @@ def walk(
 
 def reads(*terms: Term | None) -> list[Read]:
     return [term for term in walk(*terms) if isinstance(term, Read)]
+
+
+def draws(*terms: Term | None) -> bool:
+    return any(isinstance(term, Draw | Pick) for term in walk(*terms))
+
+
+def combinations(binders: Iterable[Binder]) -> int:
+    """How many ways there are to give each binder a value."""
+    return math.prod(types.size(binder.type) for binder in binders)
 
 
 def local(binder: Binder, span: Span) -> Term:

@@ -114,13 +114,6 @@ def contains(type: Type, value: Number) -> bool:
     return value in type.values if isinstance(type, IntSet) else low <= value <= high
 
 
-def covers(outer: Type, inner: Type) -> bool:
-    """Whether every number of one domain is in another."""
-    if isinstance(outer, IntSet):
-        return size(inner) <= size(outer) and set(values(inner)) <= set(outer.values)
-    return all(contains(outer, end) for end in bounds(inner))
-
-
 def dimensions(type: Type) -> tuple[Type, ...]:
     return (type.index, *dimensions(type.element)) if isinstance(type, Array) else ()
 

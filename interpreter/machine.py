@@ -1,7 +1,6 @@
 """A buffer that a program runs in, for one condition and seed. Each thread needs its own."""
 
 import ctypes
-import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -227,7 +226,7 @@ class Machine:
                 self.unit.slot(variable).offset, types.cells(type) * per_copy, types.shape(type),
                 is_real(type), type, variable.kind == "memory",
             )  # fmt: skip
-        copies = math.prod(types.size(binder.type) for binder in gamma.copies)
+        copies = terms.combinations(gamma.copies)
         briefings = tuple(each.name for each in gamma.briefings)
         return Site(gamma.name, self.buffer, fields, gamma.options, gamma.choice, copies, briefings)
 

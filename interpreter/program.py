@@ -24,7 +24,8 @@ class Program:
             extend(lowering)
         self.model, self.unit = model, lowering.unit
         self.unit.b.finish()
-        self.scattered = lockstep.widen(self.unit.b.functions) if self.unit.build.lockstep else 0
+        if self.unit.build.lockstep:
+            lockstep.widen(self.unit.b.functions)
         self.layout = lay_out(self.unit.b.slots)
         self.assembly = llvm.assembly(self.unit.b.functions, self.layout)
         self._functions: dict[str, Callable[..., int]] = {}

@@ -81,7 +81,7 @@ def _drawn(checked: model.Model, changed: Collection[Variable] = ()) -> set[Vari
     """What starts differently for each subject, or with other values of these parameters."""
     found = set(changed)
     for value in checked.computed + checked.initial:
-        draws = any(isinstance(each, terms.Draw | terms.Pick) for each in terms.walk(value.term))
+        draws = terms.draws(value.term)
         if draws or any(read.variable in found for read in terms.reads(value.term)):
             found.add(value.variable)
     return found

@@ -119,7 +119,7 @@ def _add(
 ) -> None:
     name = write.variable.name
     used = [binder for index in write.indices for binder in index.free]
-    draws = any(isinstance(each, terms.Draw | terms.Pick) for each in terms.walk(*write.indices))
+    draws = terms.draws(*write.indices)
     for loop in loops if not draws and not inner.intersection(used) else ():
         if loop not in used and types.size(loop.type) > 1:
             message = f"`{name}` is written again for each `{loop.name}`"

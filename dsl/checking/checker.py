@@ -260,7 +260,6 @@ class Checker:
             title=self.document.title,
             levels=self.levels,
             clocks=self.clocks,
-            phase_type=context.phases,
             inputs={variable: cells for variable, cells in known.items() if cells},
             computed=tuple(value for value in self.parameters.values if not known[value.variable]),
             shaping=frozenset(context.shaping),

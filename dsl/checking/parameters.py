@@ -55,7 +55,7 @@ class Parameters:
         term = domains.valued(node.dimensions, node.domain, node.value, scope, f"`{name}`")
         access.police(term, _DEFAULT, self.context)
         varied = self.context.varied
-        drawn = any(isinstance(each, terms.Draw | terms.Pick) for each in terms.walk(term))
+        drawn = terms.draws(term)
         for read in terms.reads(term) if name not in varied and not drawn else ():
             if (other := read.variable.name) in varied:
                 message = f"`{name}` is worked out once, and would not follow `{other}`"

@@ -1,6 +1,5 @@
 """Stage 4, in which mechanisms learn and choose; and what the protocol does to them."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -37,7 +36,7 @@ def copies(gamma: model.Gamma, env: Env, whose: Terms = ()) -> Iterator[tuple[Va
     with b.when(matches):
         for position, each_copy in values.nested(rest, size, inner):
             yield (
-                first * math.prod(types.size(binder.type) for binder in rest) + position,
+                first * terms.combinations(rest) + position,
                 each_copy,
             )
 
@@ -87,9 +86,7 @@ def forget(
 def told(gamma: model.Gamma, env: Env) -> Env:
     """Count a `forget` or `brief`, so that each has draws of its own."""
     parts = model.terms_in([gamma.memory, gamma.briefings])
-    if not gamma.in_python and not any(
-        isinstance(t, terms.Draw | terms.Pick) for t in terms.walk(*parts)
-    ):
+    if not gamma.in_python and not terms.draws(*parts):
         return env
     env.b.add(count := env.unit.cell(("told", gamma), "subject"))
     return replace(env, keys=(env.b.load(count),))
@@ -135,7 +132,7 @@ def call(gamma: model.Gamma, event: Event, copy: Value, detail: Operand, env: En
 def _is_on(gamma: model.Gamma, copy: Value, unit: Unit) -> Value:
     if not unit.build.driven:
         return unit.b.value(1)
-    count = math.prod(types.size(binder.type) for binder in gamma.copies)
+    count = terms.combinations(gamma.copies)
     return ~unit.b.load(unit.flag(("off", gamma), "scratch", count), copy)
 
 

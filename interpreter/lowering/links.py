@@ -22,7 +22,7 @@ class _Queue:
 
 
 def _queue(link: model.Link, unit: Unit) -> _Queue:
-    size = math.prod(types.size(binder.type) for binder in link.binders) * link.longest_delay
+    size = terms.combinations(link.binders) * link.longest_delay
     return _Queue(
         unit.flag(("due", link.name), "world", size),
         [

@@ -15,7 +15,7 @@ from ..native import ir
 from ..native.builder import Operand, Value
 from ..native.ir import Function
 from . import arithmetic, blocks, cells, gammas, links, randomness, stage, values
-from .sampling import Sampler
+from .sampling import Sampler, age
 from .step import Step
 from .summaries import Summaries
 from .unit import Env, Note, Unit
@@ -115,7 +115,7 @@ class Protocol:
         """What a start, a reset and a probe have in common."""
         b, unit = self.b, self.unit
         b.store(unit.slot(self.clocks.first_look), 1)
-        b.store(unit.cell("age", "subject", bounds=(0, 2**50)), 0)
+        b.store(age(unit), 0)
         if timed:
             self.step.count(self.clocks.ticks, restart=True)
         for value in self.model.initial:

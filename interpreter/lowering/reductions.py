@@ -154,7 +154,7 @@ def _stored(term: terms.Pick, env: Env) -> View | None:
         or body.index != terms.local(over.binder, body.span)
     ):
         return None
-    drawn = any(isinstance(each, terms.Draw | terms.Pick) for each in terms.walk(body))
+    drawn = terms.draws(body)
     if (
         drawn
         or row[0].variable.holding

@@ -7,7 +7,7 @@ from functools import partial
 from ...dsl import model, terms, types
 from ...dsl.terms import Aggregate, Earlier, Term
 from ..native.builder import Operand, Value
-from ..native.ir import HIGHEST, HUGE, LOWEST
+from ..native.ir import HIGHEST, HUGE, LOWEST, Slot
 from . import arithmetic, cells, values
 from .unit import Env, Unit, View, is_real, range_of
 
@@ -180,7 +180,9 @@ class Sampler:
         )
         at = [values.scalar(terms.local(binder, lag.span), env) for binder in binders]
         cell = arithmetic.pack(at, [binder.type for binder in binders], self.b)
-        return View(slot, (cell * ring + (age(self.unit) + (ring - back)) % ring) * width)
+        return View(
+            slot, (cell * ring + (self.b.load(age(self.unit)) + (ring - back)) % ring) * width
+        )
 
     def _earlier(self, term: Term, env: Env) -> Value | View:
         assert isinstance(term, Earlier)
@@ -193,7 +195,7 @@ class Sampler:
             lag = max(
                 (part.steps for part in terms.walk(each) if isinstance(part, Earlier)), default=0
             )
-            with b.when(age(self.unit) > lag if lag else b.value(1)):
+            with b.when(self.b.load(age(self.unit)) > lag if lag else b.value(1)):
                 for cell, inner in self.each_cell(each, replace(env, special=self._earlier)):
                     self._take(each, cell, inner)
 
@@ -225,8 +227,9 @@ class Sampler:
             b.store(rows, count + wanted, place + self.cells)
 
 
-def age(unit: Unit) -> Value:
-    return unit.b.load(unit.cell("age", "subject", bounds=(0, 2**50)))
+def age(unit: Unit) -> Slot:
+    """It counts the closes since the last reset."""
+    return unit.cell("age", "subject", bounds=(0, 2**50))
 
 
 def _has_probes(checked: model.Model) -> bool:

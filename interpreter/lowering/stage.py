@@ -1,6 +1,5 @@
 """Simultaneous writes. Each `next` leaves its value pending until the stage ends."""
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -56,7 +55,7 @@ def _pend(cause: str, sites: list[_Site]) -> blocks.Leaf:
         assert isinstance(write, model.Write)
         b, variable = env.b, write.variable
         width = types.cells(write.value.type)
-        rounds = math.prod(types.size(binder.type) for binder, _ in path.loops)
+        rounds = terms.combinations(binder for binder, _ in path.loops)
         indices = [values.scalar(index, env) for index in write.indices]
         dense = _is_dense(write, path)
         whole = View(env.unit.slot(variable), b.value(0))
@@ -92,7 +91,7 @@ def _is_dense(write: model.Write, path: Path) -> bool:
     if split < 0 or path.guarded or write.variable.holding:
         return False
     leading, trailing = write.indices[:split], write.indices[split:]
-    drawn = any(isinstance(each, terms.Draw | terms.Pick) for each in terms.walk(*leading))
+    drawn = terms.draws(*leading)
     in_order = trailing == tuple(terms.local(binder, write.span) for binder, _ in path.loops)
     return not path.loops or (
         in_order and not drawn and all(i.free <= path.outside for i in leading)

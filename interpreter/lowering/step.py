@@ -12,7 +12,7 @@ from ...dsl.terms import Term, Variable
 from ..native.builder import Operand, Value
 from ..native.ir import Function
 from . import blocks, gammas, links, memo, rates, stage, values
-from .sampling import Sampler
+from .sampling import Sampler, age
 from .unit import Env, Note, Unit
 
 _WORK_BETWEEN_POLLS = 20_000_000
@@ -122,7 +122,7 @@ class Step:
         stage.run(self.model.actions, env)
         links.queue_all(env)
         if any(sampler.lags for sampler in self.samplers):
-            b.add(unit.cell("age", "subject", bounds=(0, 2**50)))
+            b.add(age(unit))
         for sampler in self.samplers:
             sampler.close(env)
         unit.remember(False, "close")

@@ -110,7 +110,7 @@ class Unit:
 
     def _classify(self, value: model.Value) -> None:
         sources = {read.variable for read in terms.reads(value.term)}
-        draws = any(isinstance(each, terms.Draw | terms.Pick) for each in terms.walk(value.term))
+        draws = terms.draws(value.term)
         if value.variable.kind == "argument":
             if sources <= self.settled:
                 self.settled.add(value.variable)

@@ -3,7 +3,6 @@
 Indexing a comprehension, definition or conditional works out only the cells that are asked for.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -45,7 +44,7 @@ def nested(binders: Sequence[Binder], weight: int, env: Env) -> Iterator[tuple[V
     if not binders:
         yield env.b.value(0), env
         return
-    rest = math.prod(types.size(binder.type) for binder in binders[1:])
+    rest = terms.combinations(binders[1:])
     for outer, inner in rounds(binders[0], weight, env):
         for position, innermost in nested(binders[1:], weight, inner):
             yield outer * rest + position, innermost

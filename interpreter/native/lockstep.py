@@ -22,14 +22,15 @@ class Unsuited(Exception):
     """This program cannot run in lock step."""
 
 
-def widen(functions: Sequence[Function]) -> int:
-    """Rewrite in place. Gives the number of reads and writes whose places differ by lane."""
+def widen(functions: Sequence[Function]) -> None:
+    """Rewrite in place."""
     found = Divergence(functions)
     for slot in found.varying:
         if isinstance(slot, Slot):
             slot.lanes = LANES
     formals = {function: function.formals for function in functions}
-    return sum(_Widener(function, found, formals).scattered for function in functions)
+    for function in functions:
+        function.body = _Widener(function, found, formals).rewritten(function.body)
 
 
 def _constant(number: ir.Number, lanes: int = 1) -> Value:
@@ -56,7 +57,7 @@ class _Widener:
     def __init__(
         self, function: Function, found: Divergence, formals: dict[Function, tuple[Value, ...]]
     ) -> None:
-        self.found, self.formals, self.scattered = found, formals, 0
+        self.found, self.formals = found, formals
         self.wide = {each: _like(each, LANES) for each in function.formals if each in found.varying}
         self.on, self.returned = (
             Slot(name, "local", 1, False, 0, 1, lanes=LANES) for name in ("on", "returned")
@@ -70,8 +71,10 @@ class _Widener:
         self.parted = function in found.partial
         self.code: Code = []
         self.put(self.on, entry)
-        self.block(function.body)
-        function.body = self.code
+
+    def rewritten(self, body: Code) -> Code:
+        self.block(body)
+        return self.code
 
     # Small helpers that add to the code
 
@@ -289,7 +292,6 @@ class _Widener:
             return _constant(int(at.low) * slot.lanes)
         if at not in self.wide:
             return self.op("*", at, _constant(slot.lanes))
-        self.scattered += 1
         if slot.lanes == 1:
             return self.wide[at]
         lane = self.op("lane number", _constant(0), lanes=LANES)
